@@ -1,0 +1,72 @@
+import type { Options, Properties } from '../config/options.js';
+import type { Setting } from '../config/settings.js';
+import type { StatementContext } from './context.js';
+import type { Ddl, TableDefinition } from './ddl.js';
+import type { Procedure } from './procedure.js';
+import type { Receipts } from './receipts.js';
+import type { Table, TableName, TableVersion } from './table.js';
+
+/** Changes only when a connector built for the previous version would no longer work. */
+export const SPI_VERSION = 1;
+
+/**
+ * One catalog. Listing, describing and scanning are required. Every other member is a capability, and the
+ * engine refuses a statement that needs a missing one with `NOT_SUPPORTED` before any work starts.
+ *
+ * Lifecycle: creating a connector does no I/O. Any number of statements may then call it at once, each
+ * with its own context. `close` is called once, after the last statement has ended.
+ */
+export interface Connector {
+  /** Write the number that you built against. Do not pass `SPI_VERSION` on from a peer dependency. */
+  readonly spiVersion: number;
+  /** The kind of connector, such as `postgres`. */
+  readonly name: string;
+  /** How an unquoted name is stored when it is created, and so is looked up first. Default: `preserve`. */
+  readonly identifierCase?: 'lower' | 'upper' | 'preserve';
+  /** The schema of a table whose name gives none, unless USE has chosen one. */
+  defaultSchema?(context: StatementContext): Promise<string | undefined>;
+
+  listSchemas(context: StatementContext): Promise<readonly string[]>;
+  /** An unknown schema has no tables. */
+  listTables(schema: string, context: StatementContext): Promise<readonly string[]>;
+  /**
+   * Looks up the exact name: the engine deals with letter case. The table serves this statement only.
+   * `version` is passed only to a connector that declares `timeTravel`.
+   */
+  getTable(name: TableName, context: StatementContext, version?: TableVersion): Promise<Table | undefined>;
+
+  readonly timeTravel?: boolean;
+  readonly ddl?: Ddl;
+  /** Without it, a write that has a run id is refused. */
+  readonly receipts?: Receipts;
+  /** What `CALL catalog.sys.name(…)` finds. */
+  readonly procedures?: readonly Procedure[];
+  /** Settings of its own, which SET accepts beside the engine's. */
+  readonly settings?: readonly Setting[];
+  close?(): Promise<void>;
+}
+
+/** A connector package's default export. It throws `INVALID_CONFIG` for a bad option. */
+export interface ConnectorFactory {
+  (options: Options): Connector;
+  /**
+   * Serves `CREATE TABLE … WITH ('connector' = …)`, which needs no catalog. It creates the stored table or
+   * attaches to it, and is called again with the same declaration whenever a script is run again.
+   */
+  readonly declareTable?: (
+    declaration: TableDeclaration,
+    context: StatementContext,
+  ) => Promise<DeclaredTable>;
+}
+
+/** `columns` is empty when the statement lists none. `properties` holds every option but `connector`. */
+export interface TableDeclaration extends TableDefinition {
+  readonly name: string;
+  readonly properties: Properties;
+}
+
+/** The session maps the declared name onto this table, and closes the connector when it ends. */
+export interface DeclaredTable {
+  readonly connector: Connector;
+  readonly table: TableName;
+}

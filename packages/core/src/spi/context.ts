@@ -1,0 +1,16 @@
+import type { Settings } from '../config/settings.js';
+import type { SqlRuntime } from './sql-runtime.js';
+
+/** What a connector is lent for one statement. It is the same object through all of its attempts. */
+export interface StatementContext {
+  /** The name that the user knows this catalog by, for messages. */
+  readonly catalog: string;
+  readonly settings: Settings;
+  /** When it aborts, stop remote work and reject with `CANCELLED`. Clean-up must not heed it. */
+  readonly signal: AbortSignal;
+  readonly runtime: SqlRuntime;
+  /** Runs when the statement ends, however it ends, last registered first. A failure is ignored. */
+  defer(cleanUp: () => Promise<void> | void): void;
+  /** Tells the user something that does not stop the statement. */
+  warn(message: string): void;
+}

@@ -1,0 +1,69 @@
+import type { Properties } from '../config/options.js';
+import type { ColumnDefinition } from '../types/column.js';
+import type { DataType } from '../types/data-type.js';
+import type { StatementContext } from './context.js';
+import type { Outcome, Receipt } from './receipts.js';
+import type { TableName } from './table.js';
+import type { WritePlan } from './write.js';
+
+export interface Ddl {
+  /**
+   * Makes one change, and stores the receipt with it. The engine has resolved the names, and has checked
+   * what exists. Throws `NOT_SUPPORTED` for a kind of change that the catalog lacks, and `ALREADY_EXISTS`
+   * when a rival created the same name first.
+   */
+  apply(change: SchemaChange, context: StatementContext, receipt?: Receipt): Promise<Outcome>;
+  /**
+   * CREATE TABLE AS: a write with one insert branch of all the definition's columns, whose commit also
+   * creates the table. Nobody sees the table before that, and a rollback leaves none.
+   */
+  planCreate?(name: TableName, definition: TableDefinition, context: StatementContext): Promise<CreatePlan>;
+}
+
+export interface CreatePlan extends WritePlan {
+  /** The definition's columns as the new table will have them. The engine converts the rows to these. */
+  readonly columns: readonly ColumnDefinition[];
+}
+
+export type SchemaChange =
+  | { readonly kind: 'create-schema'; readonly schema: string; readonly properties: Properties }
+  | { readonly kind: 'drop-schema'; readonly schema: string; readonly cascade: boolean }
+  | { readonly kind: 'create-table'; readonly name: TableName; readonly definition: TableDefinition }
+  | { readonly kind: 'drop-table'; readonly name: TableName }
+  | { readonly kind: 'alter-table'; readonly name: TableName; readonly alteration: Alteration }
+  /** IF EXISTS or IF NOT EXISTS found nothing to do. Store the receipt, so that a second run does nothing too. */
+  | { readonly kind: 'nothing'; readonly schema: string; readonly table?: string };
+
+export interface TableDefinition {
+  readonly columns: readonly ColumnDefinition[];
+  /** Empty for a table with no key. Key columns are `notNull`. */
+  readonly primaryKey: readonly string[];
+  readonly partitioning: readonly PartitionField[];
+  readonly properties: Properties;
+  readonly comment?: string;
+}
+
+/** `region`, `month(ts)` or `bucket(16, id)`. */
+export interface PartitionField {
+  readonly column: string;
+  readonly transform?: string;
+  readonly argument?: number;
+}
+
+export type ColumnPlace = 'first' | { readonly after: string };
+
+export type Alteration =
+  | { readonly kind: 'rename-table'; readonly to: TableName }
+  | { readonly kind: 'add-column'; readonly column: ColumnDefinition; readonly place?: ColumnPlace }
+  | { readonly kind: 'drop-column'; readonly column: string }
+  | { readonly kind: 'rename-column'; readonly column: string; readonly to: string }
+  /** Changes what it gives, and keeps the rest. */
+  | {
+      readonly kind: 'modify-column';
+      readonly column: string;
+      readonly type?: DataType;
+      readonly notNull?: boolean;
+      readonly place?: ColumnPlace;
+    }
+  | { readonly kind: 'set-properties'; readonly properties: Properties }
+  | { readonly kind: 'reset-properties'; readonly keys: readonly string[] };

@@ -1,0 +1,75 @@
+import type { StatementContext } from './context.js';
+import type { Rows } from './rows.js';
+
+/** An inserted row, the old and the new row of an update, and a deleted row. */
+export type RowKind = '+I' | '-U' | '+U' | '-D';
+
+/** A table that a continuous job can follow. */
+export interface TableStream {
+  /** Names the same stream in every process, whatever its catalog is called there. It holds no secret. */
+  readonly identity: string;
+  /**
+   * `append` gives only `+I`. `upsert` gives a primary key's new row or its `-D`, and no old values.
+   * `retract` gives the whole old row in every `-U` and `-D`, and a `-U` before every `+U`.
+   */
+  readonly changes: 'append' | 'upsert' | 'retract';
+  open(request: StreamRequest, context: StatementContext): Promise<StreamReader>;
+}
+
+export interface StreamRequest {
+  readonly job: string;
+  /** The columns to give. Each row has one more at its end: its `RowKind`, as a string. */
+  readonly columns: readonly string[];
+  /** Where to resume. Without it the stream starts where its `scan.startup.mode` says. */
+  readonly position?: string;
+}
+
+/** Calls come one after another. After a failure the engine closes the reader and opens another. */
+export interface StreamReader {
+  /** The position that reading starts from. */
+  readonly start: string;
+  /**
+   * Gives the next changes in order, as soon as it has about `maxRows` or has caught up. It does not wait
+   * for more. A position that can no longer be read is an error, never a jump.
+   */
+  next(maxRows: number): Promise<StreamBatch>;
+  /** The target has committed up to here, so the source need not hold back anything older. */
+  committed?(position: string): Promise<void>;
+  close(): Promise<void>;
+}
+
+export interface StreamBatch {
+  readonly rows: Rows;
+  /** The position after these rows, asked for once they are read. Only this stream understands it. */
+  end(): StreamProgress;
+}
+
+export interface StreamProgress {
+  readonly position: string;
+  readonly caughtUp: boolean;
+  /** The stream has ended for good. */
+  readonly finished?: boolean;
+}
+
+/**
+ * How far a job has come. The commit of the data stores it, and only if the stored `sequence` is one less
+ * (none is stored before 1). Otherwise the commit applies nothing and fails with `POSITION_CONFLICT`.
+ */
+export interface Checkpoint {
+  readonly job: string;
+  readonly sequence: number;
+  /** The stream's `identity`. */
+  readonly source: string;
+  readonly position: string;
+  readonly state?: Uint8Array;
+}
+
+/** The checkpoints that one target table holds, one for each job. */
+export interface Checkpoints {
+  /** The job's checkpoint, read after shutting out earlier runs of the job where the target must do so. */
+  claim(job: string, context: StatementContext): Promise<Checkpoint | undefined>;
+  /** May leave `state` out. */
+  list(context: StatementContext): Promise<readonly Checkpoint[]>;
+  /** Forgets a job, and says whether it was known. */
+  reset(job: string, context: StatementContext): Promise<boolean>;
+}

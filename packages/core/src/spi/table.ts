@@ -1,0 +1,39 @@
+import type { Properties } from '../config/options.js';
+import type { FilterGrade, Predicate } from '../predicate.js';
+import type { Column } from '../types/column.js';
+import type { StatementContext } from './context.js';
+import type { PartitionField } from './ddl.js';
+import type { Scan, ScanRequest } from './scan.js';
+import type { TableStream } from './stream.js';
+import type { TableWriter } from './write.js';
+
+export interface TableName {
+  readonly schema: string;
+  readonly table: string;
+}
+
+/** `FOR VERSION AS OF` a number or a tag, or `FOR TIMESTAMP AS OF` an instant. */
+export type TableVersion =
+  | { readonly kind: 'version'; readonly version: bigint | string }
+  | { readonly kind: 'timestamp'; readonly epochMilliseconds: number };
+
+/** A table as one statement sees it. */
+export interface Table {
+  readonly columns: readonly Column[];
+  readonly primaryKey?: readonly string[];
+  readonly partitioning?: readonly PartitionField[];
+  /** Shown by SHOW CREATE TABLE, so never a secret. */
+  readonly properties?: Properties;
+  readonly comment?: string;
+  /** The source takes its columns from its rows and has no rows, so any column name resolves. */
+  readonly acceptsAnyColumn?: boolean;
+
+  /** May be called several times in a statement, also at once. */
+  scan(request: ScanRequest, context: StatementContext): Promise<Scan>;
+  /** Without it no filter is pushed down. */
+  gradeFilter?(filter: Predicate): FilterGrade;
+  /** Lines for EXPLAIN, such as the SQL that `scan` would send. */
+  explainScan?(request: ScanRequest, context: StatementContext): Promise<readonly string[]>;
+  readonly writer?: TableWriter;
+  readonly stream?: TableStream;
+}

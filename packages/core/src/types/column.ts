@@ -1,0 +1,45 @@
+import type { DataType } from './data-type.js';
+import type { Value } from './value.js';
+
+export interface Column {
+  readonly name: string;
+  readonly type: DataType;
+  /** The engine refuses to write NULL here, unless the column has `checksOwnNulls`. */
+  readonly notNull?: boolean;
+  /** The target reports NULLs itself, as it must where a trigger may still fill the column in. */
+  readonly checksOwnNulls?: boolean;
+  /** An INSERT that leaves the column out gets a value that the target supplies. */
+  readonly hasDefault?: boolean;
+  /** The target always computes it, so `SET *` and `INSERT *` leave it out. */
+  readonly generated?: boolean;
+  /** `*` leaves it out, and a statement may still name it. */
+  readonly hidden?: boolean;
+  readonly comment?: string;
+  /** The type in the column's own system. CREATE TABLE LIKE and AS hand it on to the new table. */
+  readonly native?: NativeType;
+  /**
+   * The column can hold values that its `type` cannot, such as NaN in a decimal or a year BC in the
+   * native spelling. It is then carried as text, so a plain copy keeps those values.
+   */
+  readonly mayExceedType?: boolean;
+  /** In a source whose rows may lack keys: the hidden boolean column that says whether a row has this one. */
+  readonly presence?: string;
+}
+
+export interface NativeType {
+  /** The same for every catalog that spells types alike, such as `postgres`. */
+  readonly system: string;
+  readonly type: string;
+}
+
+/** A column of a table that is being created or altered. */
+export interface ColumnDefinition extends Column {
+  readonly defaultValue?: Exclude<Value, null>;
+}
+
+/** Such a column is a string in pages and a VARCHAR in relations, in scans and in writes alike. */
+export function isCarriedAsText({ type, mayExceedType }: Column): boolean {
+  return (
+    mayExceedType === true || type.kind === 'opaque' || type.kind === 'numeric' || type.kind === 'untyped'
+  );
+}

@@ -1,0 +1,145 @@
+export interface SimpleType {
+  readonly kind:
+    | 'boolean'
+    | 'tinyint'
+    | 'smallint'
+    | 'integer'
+    | 'bigint'
+    | 'real'
+    | 'double'
+    /** A decimal with no declared precision or scale. */
+    | 'numeric'
+    | 'binary'
+    | 'date'
+    | 'uuid'
+    | 'json';
+}
+
+/** `precision` is at most 38. A wider column is `numeric`. */
+export interface DecimalType {
+  readonly kind: 'decimal';
+  readonly precision: number;
+  readonly scale: number;
+}
+
+/** Compared by code point. `length` is the most characters that a value may have. */
+export interface StringType {
+  readonly kind: 'string';
+  readonly length?: number;
+}
+
+/** `precision` is the number of digits after the seconds, 0 to 9. A `timestamptz` is an instant. */
+export interface TemporalType {
+  readonly kind: 'time' | 'timetz' | 'timestamp' | 'timestamptz';
+  readonly precision: number;
+}
+
+export interface ArrayType {
+  readonly kind: 'array';
+  readonly element: DataType;
+}
+
+export interface MapType {
+  readonly kind: 'map';
+  readonly key: DataType;
+  readonly value: DataType;
+}
+
+export interface RowField {
+  readonly name: string;
+  readonly type: DataType;
+}
+
+export interface RowType {
+  readonly kind: 'row';
+  readonly fields: readonly RowField[];
+}
+
+/** How the texts of an opaque type compare. */
+export type OpaqueComparison =
+  /** Equal values have equal texts, but the texts' order means nothing. */
+  | { readonly by: 'text' }
+  | { readonly by: 'ignore-case' }
+  | { readonly by: 'ignore-padding' }
+  /** An enum: values sort as they are listed. */
+  | { readonly by: 'labels'; readonly labels: readonly string[] };
+
+/**
+ * A type that the engine cannot hold. It travels as the text that its own system prints and parses.
+ * A bare reference copies it, and a cast to a string shows it. Any other use needs `comparison` or
+ * `convertsTo`, or is refused.
+ */
+export interface OpaqueType {
+  readonly kind: 'opaque';
+  /** The name that its own system knows it by, for messages. */
+  readonly name: string;
+  readonly comparison?: OpaqueComparison;
+  /** The type to compute in. A text that does not convert to it exactly fails the statement. */
+  readonly convertsTo?: DataType;
+}
+
+/**
+ * A cell of a file or of a JavaScript row. It is text, and each use gives it a type: the type of the
+ * column that it is assigned to or compared with, else the narrowest one that fits the whole column.
+ */
+export interface UntypedType {
+  readonly kind: 'untyped';
+  /** With `json` a cell is a JSON text, so the string `"1"` and the number `1` differ in a JSON column. */
+  readonly cells: 'text' | 'json';
+  /** What the source knows the cells to be. It is the type of a use that asks for none. */
+  readonly hint?: DataType;
+}
+
+export type DataType =
+  | SimpleType
+  | DecimalType
+  | StringType
+  | TemporalType
+  | ArrayType
+  | MapType
+  | RowType
+  | OpaqueType
+  | UntypedType;
+
+export const MAX_DECIMAL_PRECISION = 38;
+
+export const types = {
+  boolean: { kind: 'boolean' } as DataType,
+  tinyint: { kind: 'tinyint' } as DataType,
+  smallint: { kind: 'smallint' } as DataType,
+  integer: { kind: 'integer' } as DataType,
+  bigint: { kind: 'bigint' } as DataType,
+  real: { kind: 'real' } as DataType,
+  double: { kind: 'double' } as DataType,
+  numeric: { kind: 'numeric' } as DataType,
+  string: { kind: 'string' } as DataType,
+  binary: { kind: 'binary' } as DataType,
+  date: { kind: 'date' } as DataType,
+  uuid: { kind: 'uuid' } as DataType,
+  json: { kind: 'json' } as DataType,
+  decimal: (precision: number, scale: number): DecimalType => ({ kind: 'decimal', precision, scale }),
+  varchar: (length: number): StringType => ({ kind: 'string', length }),
+  time: (precision = 6): TemporalType => ({ kind: 'time', precision }),
+  timetz: (precision = 6): TemporalType => ({ kind: 'timetz', precision }),
+  timestamp: (precision = 6): TemporalType => ({ kind: 'timestamp', precision }),
+  timestamptz: (precision = 6): TemporalType => ({ kind: 'timestamptz', precision }),
+  array: (element: DataType): ArrayType => ({ kind: 'array', element }),
+  map: (key: DataType, value: DataType): MapType => ({ kind: 'map', key, value }),
+  row: (fields: readonly RowField[]): RowType => ({ kind: 'row', fields }),
+} as const;
+
+export function isInteger({ kind }: DataType): boolean {
+  return kind === 'tinyint' || kind === 'smallint' || kind === 'integer' || kind === 'bigint';
+}
+
+export function isFloat({ kind }: DataType): boolean {
+  return kind === 'real' || kind === 'double';
+}
+
+export function isNumber(type: DataType): boolean {
+  return isInteger(type) || isFloat(type) || type.kind === 'decimal' || type.kind === 'numeric';
+}
+
+export function isNested(type: DataType): type is ArrayType | MapType | RowType {
+  return type.kind === 'array' || type.kind === 'map' || type.kind === 'row';
+}

@@ -1,0 +1,41 @@
+import { setTimeout } from 'node:timers/promises';
+import { cancelled } from '../errors.js';
+
+/** Rejects with `CANCELLED` as soon as the signal aborts. */
+export async function sleep(milliseconds: number, signal: AbortSignal): Promise<void> {
+  await setTimeout(milliseconds, undefined, { signal }).catch(() => {
+    throw cancelled(signal);
+  });
+}
+
+/** The pause after the given failed attempt, counted from 1. Jitter keeps rivals from meeting again. */
+export function backoff(attempt: number, initial = 50, longest = 5000): number {
+  return Math.min(longest, initial * 2 ** (attempt - 1)) * (0.5 + Math.random() / 2);
+}
+
+/**
+ * Maps with at most `limit` calls under way. After a failure it starts no more, and it waits for those
+ * under way before it throws, so that the caller's clean-up never races with them.
+ */
+export async function mapConcurrently<Item, Result>(
+  items: readonly Item[],
+  limit: number,
+  work: (item: Item, index: number) => Promise<Result>,
+): Promise<Result[]> {
+  const results = new Array<Result>(items.length);
+  const failures: unknown[] = [];
+  let next = 0;
+  const worker = async (): Promise<void> => {
+    while (failures.length === 0 && next < items.length) {
+      const index = next++;
+      try {
+        results[index] = await work(items[index] as Item, index);
+      } catch (error) {
+        failures.push(error);
+      }
+    }
+  };
+  await Promise.all(Array.from({ length: Math.max(1, Math.min(limit, items.length)) }, worker));
+  if (failures.length > 0) throw failures[0];
+  return results;
+}

@@ -1,0 +1,104 @@
+import type {
+  Column,
+  Connector,
+  ConnectorFactory,
+  DataType,
+  Options,
+  Page,
+  Row,
+  WriteCounts,
+} from '@millrace/core';
+
+export type SettingValues = Readonly<Record<string, string | number | boolean>>;
+
+/** A catalog as `millrace.yaml` gives it. Its connector is loaded when a statement first needs it. */
+export type CatalogConfig = Options & { readonly connector: string };
+
+/** Finds a connector by the name in a `connector` option. It gives undefined for a name that it lacks. */
+export type ConnectorResolver = (
+  name: string,
+) => Promise<ConnectorFactory | undefined> | ConnectorFactory | undefined;
+
+export interface EngineOptions {
+  /** The engine closes these when it is closed. If there is just one, table names need not name it. */
+  readonly catalogs?: Readonly<Record<string, Connector | CatalogConfig>>;
+  /** The connectors that `connector` options may name, beside the built-in ones. */
+  readonly connectors?: Readonly<Record<string, ConnectorFactory>> | ConnectorResolver;
+  /** Defaults for every session. */
+  readonly settings?: SettingValues;
+}
+
+export type RecordSource = Iterable<object> | AsyncIterable<object>;
+
+/** Names, or names with types. A type may be spelled as in CREATE TABLE. */
+export type DeclaredColumns =
+  | readonly (string | { readonly name: string; readonly type?: DataType | string })[]
+  | Readonly<Record<string, DataType | string>>;
+
+export type JavaScriptTable =
+  RecordSource | { readonly rows: RecordSource; readonly columns: DeclaredColumns };
+
+export interface StatementOptions {
+  /** Values for `$name`, or for `?` and `$1` by position. */
+  readonly params?: Readonly<Record<string, unknown>> | readonly unknown[];
+  /** Rows from the program, under the table names that the SQL uses. */
+  readonly tables?: Readonly<Record<string, JavaScriptTable>>;
+  /** Settings for this call only. */
+  readonly settings?: SettingValues;
+  /** Makes the call's writes and DDL take effect once, however often the call is repeated. */
+  readonly runId?: string;
+  readonly signal?: AbortSignal;
+  readonly onProgress?: (progress: Progress) => void;
+  readonly onWarning?: (message: string) => void;
+}
+
+export interface Progress {
+  readonly phase: 'read' | 'compute' | 'write' | 'commit' | 'retry';
+  /** The table that is being read or written. */
+  readonly table?: string;
+  /** The rows that this phase has dealt with so far. */
+  readonly rows: number;
+  readonly totalRows?: number;
+  /** The attempt at the statement, counted from 1. */
+  readonly attempt: number;
+  /** Why the work is being retried. */
+  readonly message?: string;
+}
+
+export interface WriteResult extends WriteCounts {
+  /** The run id had been applied before. The counts are those of the run that applied it. */
+  readonly alreadyApplied: boolean;
+}
+
+export interface RowsResult {
+  readonly kind: 'rows';
+  readonly columns: readonly Column[];
+  /** Can be read once, and only until the script is asked for its next result. */
+  readonly pages: AsyncIterable<Page> | Iterable<Page>;
+  /** The rows are lines of text, such as a plan, and read best with no frame around them. */
+  readonly plainText?: boolean;
+}
+
+export type StatementResult =
+  | RowsResult
+  | ({ readonly kind: 'write' } & WriteResult)
+  /** DDL, SET and USE. */
+  | { readonly kind: 'done'; readonly alreadyApplied: boolean };
+
+/** Each method takes one statement or a script, and stops at the first error. Calls may overlap. */
+export interface Session {
+  /** Gives the sum of the writes' counts. `alreadyApplied` is true if every write and DDL had been. */
+  execute(sql: string, options?: StatementOptions): Promise<WriteResult>;
+  /** Streams the rows of the last statement. A write gives one row of counts. */
+  query(sql: string, options?: StatementOptions): AsyncIterable<Row>;
+  /** Gives each statement's result in turn, with column types. A statement runs when it is asked for. */
+  script(sql: string, options?: StatementOptions): AsyncIterable<StatementResult>;
+  /** Cancels the statements under way, and waits until they have cleaned up. */
+  close(): Promise<void>;
+}
+
+/** The engine is a session itself. */
+export interface Engine extends Session {
+  /** A session with its own SET, USE and declared tables, which shares the engine's catalogs. */
+  session(): Session;
+}
