@@ -13,4 +13,15 @@ export interface StatementContext {
   defer(cleanUp: () => Promise<void> | void): void;
   /** Tells the user something that does not stop the statement. */
   warn(message: string): void;
+  /** Takes a record that cannot be decoded. Without it, such a record must fail the statement. */
+  readonly deadLetter?: (record: DeadLetter) => void;
+}
+
+export interface DeadLetter {
+  readonly source: string;
+  /** Where the record is in its source. No two records of a source have the same place. */
+  readonly place: string;
+  readonly reason: string;
+  readonly key: Uint8Array | null;
+  readonly value: Uint8Array | null;
 }

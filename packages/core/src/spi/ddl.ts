@@ -7,6 +7,8 @@ import type { TableName } from './table.js';
 import type { WritePlan } from './write.js';
 
 export interface Ddl {
+  /** It heeds `TableDefinition.replace`. Otherwise CREATE OR REPLACE of an existing table is refused. */
+  readonly replacesTables?: boolean;
   /**
    * Makes one change, and stores the receipt with it. The engine has resolved the names, and has checked
    * what exists. Throws `NOT_SUPPORTED` for a kind of change that the catalog lacks, and `ALREADY_EXISTS`
@@ -41,6 +43,8 @@ export interface TableDefinition {
   readonly partitioning: readonly PartitionField[];
   readonly properties: Properties;
   readonly comment?: string;
+  /** CREATE OR REPLACE found a table of this name, which the new one replaces in one step. */
+  readonly replace?: boolean;
 }
 
 /** `region`, `month(ts)` or `bucket(16, id)`. */
@@ -65,5 +69,7 @@ export type Alteration =
       readonly notNull?: boolean;
       readonly place?: ColumnPlace;
     }
+  | { readonly kind: 'add-partition-field' | 'drop-partition-field'; readonly field: PartitionField }
+  | { readonly kind: 'replace-partition-field'; readonly field: PartitionField; readonly with: PartitionField }
   | { readonly kind: 'set-properties'; readonly properties: Properties }
   | { readonly kind: 'reset-properties'; readonly keys: readonly string[] };

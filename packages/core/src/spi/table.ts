@@ -36,4 +36,6 @@ export interface Table {
   explainScan?(request: ScanRequest, context: StatementContext): Promise<readonly string[]>;
   readonly writer?: TableWriter;
   readonly stream?: TableStream;
+  /** It is a log of another table's changes, so even a bounded INSERT reads `stream` and applies its deletes. */
+  readonly changelog?: boolean;
 }

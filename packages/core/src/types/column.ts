@@ -15,6 +15,8 @@ export interface Column {
   /** `*` leaves it out, and a statement may still name it. */
   readonly hidden?: boolean;
   readonly comment?: string;
+  /** What DESCRIBE shows in place of the type's name. */
+  readonly describedAs?: string;
   /** The type in the column's own system. CREATE TABLE LIKE and AS hand it on to the new table. */
   readonly native?: NativeType;
   /**
