@@ -1,0 +1,11 @@
+export { build, run } from './commands.js';
+export { command } from './command-line.js';
+export { discover, UsageError } from './discover.js';
+export { cached } from './install/cache.js';
+export { condaPackages } from './install/conda.js';
+export { debianPackages } from './install/debian.js';
+export { compileJava, mavenClasspath } from './install/java.js';
+export { pythonVenv } from './install/python.js';
+export { ROOT } from './paths.js';
+export { freePort, portAnswers, waitUntil } from './ports.js';
+export { Services } from './services.js';

@@ -1,0 +1,73 @@
+import { existsSync, readdirSync } from 'node:fs';
+import { writeFile } from 'node:fs/promises';
+import { join } from 'node:path';
+import pg from 'pg';
+import { debianPackages, freePort } from '../launcher/index.js';
+
+const DEBIAN_HOME = '/usr/lib/postgresql';
+
+const variables = (port) => ({
+  MILLRACE_TEST_POSTGRES_URL: `postgres://postgres:millrace@127.0.0.1:${port}/postgres`,
+});
+
+function debianFolders(root) {
+  const home = join(root, DEBIAN_HOME);
+  const versions = existsSync(home) ? readdirSync(home).sort((a, b) => b - a) : [];
+  return versions.map((version) => join(home, version, 'bin'));
+}
+
+/** The server on the PATH, else Debian's. */
+async function findServer() {
+  const hasServer = (folder) => existsSync(join(folder, 'initdb'));
+  const bin = [...process.env.PATH.split(':'), ...debianFolders('/')].find(hasServer);
+  if (bin) return { bin };
+  const { root, env } = await debianPackages(['postgresql']);
+  return { bin: debianFolders(root).find(hasServer), env };
+}
+
+export async function postgresAnswers(connectionString) {
+  const client = new pg.Client({ connectionString, connectionTimeoutMillis: 5000 });
+  client.on('error', () => {});
+  try {
+    await client.connect();
+    await client.query('SELECT 1');
+  } finally {
+    await client.end();
+  }
+}
+
+export default {
+  variables: ['MILLRACE_TEST_POSTGRES_URL'],
+  unprivileged: true,
+
+  install: findServer,
+
+  async start({ installed: { bin, env }, dir, run, spawn }) {
+    const [data, passwordFile] = [join(dir, 'data'), join(dir, 'password')];
+    await writeFile(passwordFile, 'millrace');
+    // An English collation, as in production, so that tests notice a comparison that is wrongly left to the server.
+    const locale = ['--encoding=UTF8', '--locale=C', '--locale-provider=icu', '--icu-locale=en-US'];
+    const login = ['--username=postgres', '--auth=scram-sha-256', `--pwfile=${passwordFile}`];
+    await run(join(bin, 'initdb'), ['--no-sync', ...locale, ...login, data], { env });
+    const port = await freePort();
+    const settings = {
+      port,
+      listen_addresses: '127.0.0.1',
+      unix_socket_directories: '',
+      max_connections: 200,
+      max_wal_size: '4GB',
+      shared_buffers: '512MB',
+    };
+    const args = Object.entries(settings).flatMap(([name, value]) => ['-c', `${name}=${value}`]);
+    await spawn(join(bin, 'postgres'), ['-D', data, ...args], { env, stopSignal: 'SIGQUIT' });
+    return variables(port);
+  },
+
+  async compose({ up }) {
+    const port = await freePort();
+    await up({ POSTGRES_PORT: port });
+    return variables(port);
+  },
+
+  ready: (env) => postgresAnswers(env.MILLRACE_TEST_POSTGRES_URL),
+};
