@@ -34,6 +34,11 @@ export interface Table {
   gradeFilter?(filter: Predicate): FilterGrade;
   /** Lines for EXPLAIN, such as the SQL that `scan` would send. */
   explainScan?(request: ScanRequest, context: StatementContext): Promise<readonly string[]>;
+  /**
+   * Called after a cell of an untyped column has failed to convert. Gives the place of the first cell with
+   * this text, as a phrase such as `customers.csv, line 7`.
+   */
+  locate?(column: string, text: string, context: StatementContext): Promise<string | undefined>;
   readonly writer?: TableWriter;
   readonly stream?: TableStream;
   /** It is a log of another table's changes, so even a bounded INSERT reads `stream` and applies its deletes. */

@@ -88,6 +88,13 @@ export interface UntypedType {
   readonly cells: 'text' | 'json';
   /** What the source knows the cells to be. It is the type of a use that asks for none. */
   readonly hint?: DataType;
+  /**
+   * The source spells numbers or dates in its own way, such as `12,5` or `31/01/2024`. This wraps the SQL
+   * for a cell in SQL that gives the standard spelling. A use as a string gets the cell as it is.
+   */
+  readonly respell?: (cell: string) => string;
+  /** A sentence for the message about a cell that did not convert, such as the option that would help. */
+  readonly advise?: (text: string) => string | undefined;
 }
 
 export type DataType =
