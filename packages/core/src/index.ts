@@ -2,6 +2,8 @@ export * from './config/options.js';
 export * from './config/parsers.js';
 export * from './config/settings.js';
 export * from './errors.js';
+export * from './flatten/types.js';
+export * from './flatten/values.js';
 export * from './predicate.js';
 export * from './spi/connector.js';
 export type * from './spi/context.js';
