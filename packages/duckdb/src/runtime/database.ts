@@ -1,0 +1,58 @@
+import { rm } from 'node:fs/promises';
+import { join } from 'node:path';
+import { toMillraceError } from '@millrace/core';
+import { Instance } from './instance.js';
+import { Scope } from './scope.js';
+import { createSpoolRoot, sweepSpoolRoots } from './spool.js';
+
+export interface DatabaseOptions {
+  /** In bytes. Beyond it, DuckDB spills to the system's temporary directory. */
+  readonly memoryLimit?: number;
+}
+
+/** An embedded DuckDB, shared by any number of statements. It starts when it is first asked a query. */
+export class Database {
+  private current?: Promise<Instance>;
+  private readonly swept = sweepSpoolRoots().catch(() => undefined);
+  private names = 0;
+
+  private constructor(
+    private readonly root: string,
+    private readonly options: DatabaseOptions,
+  ) {}
+
+  static async open(options: DatabaseOptions = {}): Promise<Database> {
+    const root = await createSpoolRoot().catch((error: unknown) => {
+      throw toMillraceError(error, 'IO_ERROR', 'Cannot create a spool directory (TMPDIR chooses its place)');
+    });
+    return new Database(root, options);
+  }
+
+  /** The runtime of one statement. Close it when the statement ends. */
+  scope(signal: AbortSignal = new AbortController().signal): Scope {
+    const name = `s${++this.names}`;
+    return new Scope({ name, directory: join(this.root, name), signal, instance: () => this.instance() });
+  }
+
+  async close(): Promise<void> {
+    const instance = await this.current?.catch(() => undefined);
+    this.current = undefined;
+    instance?.retire();
+    await this.swept;
+    await rm(this.root, { recursive: true, force: true });
+  }
+
+  private async instance(): Promise<Instance> {
+    const pending = (this.current ??= Instance.create(
+      join(this.root, `spill${++this.names}`),
+      this.options.memoryLimit,
+    ));
+    const instance = await pending;
+    if (!instance.broken) return instance;
+    if (this.current === pending) {
+      this.current = undefined;
+      instance.retire();
+    }
+    return this.instance();
+  }
+}

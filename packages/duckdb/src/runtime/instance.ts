@@ -1,0 +1,59 @@
+import { DuckDBInstance, type DuckDBConnection } from '@duckdb/node-api';
+
+const OPTIONS = {
+  autoinstall_known_extensions: 'false',
+  autoload_known_extensions: 'false',
+  allow_community_extensions: 'false',
+  // The cache would serve the old bytes of a file that is replaced within one tick of its clock.
+  enable_external_file_cache: 'false',
+  integer_division: 'true',
+  ieee_floating_point_ops: 'false',
+  errors_as_json: 'true',
+};
+
+const MOST_IDLE_CONNECTIONS = 4;
+
+/** One in-memory DuckDB and its idle connections. */
+export class Instance {
+  /** An internal error invalidates all of an instance's connections. */
+  broken = false;
+  private readonly idle: DuckDBConnection[] = [];
+  private users = 0;
+  private retired = false;
+
+  private constructor(private readonly instance: DuckDBInstance) {}
+
+  static async create(spillDirectory: string, memoryLimit?: number): Promise<Instance> {
+    const created = new Instance(
+      await DuckDBInstance.create(':memory:', {
+        ...OPTIONS,
+        temp_directory: spillDirectory,
+        ...(memoryLimit !== undefined && { memory_limit: `${memoryLimit} bytes` }),
+      }),
+    );
+    const connection = await created.take();
+    await connection.run("SET GLOBAL TimeZone = 'UTC'; SET GLOBAL Calendar = 'gregorian'");
+    created.give(connection);
+    return created;
+  }
+
+  async take(): Promise<DuckDBConnection> {
+    this.users++;
+    return this.idle.pop() ?? this.instance.connect();
+  }
+
+  give(connection: DuckDBConnection, reusable = true): void {
+    this.users--;
+    if (reusable && this.idle.length < MOST_IDLE_CONNECTIONS) this.idle.push(connection);
+    else connection.closeSync();
+    if (this.retired) this.retire();
+  }
+
+  /** Closes it as soon as no call is under way. */
+  retire(): void {
+    this.retired = true;
+    if (this.users > 0) return;
+    for (const connection of this.idle.splice(0)) connection.closeSync();
+    this.instance.closeSync();
+  }
+}

@@ -1,0 +1,174 @@
+import { rm, writeFile } from 'node:fs/promises';
+import {
+  displayName,
+  isCarriedAsText,
+  isFloat,
+  isInteger,
+  isNested,
+  MillraceError,
+  throwIfCancelled,
+  toMillraceError,
+  type Column,
+  type DataType,
+  type Relation,
+  type Rows,
+} from '@millrace/core';
+import { fromText } from '../sql/from-text.js';
+import { quoteString } from '../sql/literal.js';
+import { mapLeaves } from '../sql/nested.js';
+import { duckType, storageType } from '../sql/types.js';
+import { asText, cellWriter, encodeCsv } from '../values/csv.js';
+import type { Scope } from './scope.js';
+import { segments } from './segments.js';
+
+const SEGMENT_BYTES = 8 * 2 ** 20;
+const LONGEST_USUAL_LINE = 2 ** 20;
+const BYTE_ORDER_MARK = Buffer.from('\ufeff');
+
+type StreamedRows = Exclude<Rows, { form: 'relation' }>;
+
+export async function load(
+  scope: Scope,
+  columns: readonly Column[],
+  rows: Rows,
+  owner?: string,
+): Promise<Relation & { readonly rowCount: number }> {
+  const table = await scope.tableName();
+  const names = columns.map((_, index) => `c${index}`);
+  let rowCount: number | undefined;
+  const store = async (select: string): Promise<void> => {
+    const statement = rowCount === undefined ? `CREATE TABLE ${table} AS` : `INSERT INTO ${table}`;
+    rowCount = (rowCount ?? 0) + (await scope.run(`${statement} ${select}`));
+  };
+  if (rows.form === 'relation') {
+    const casts = columns.map((column, index) => `CAST(c${index} AS ${storageType(column)}) AS c${index}`);
+    try {
+      await store(`SELECT ${casts.join(', ')} FROM (${rows.sql}) AS r(${names.join(', ')})`);
+    } finally {
+      await rows.release?.();
+    }
+  } else {
+    await loadSegments(scope, columns, rows, store, owner);
+  }
+  if (rowCount === undefined) {
+    await scope.run(
+      `CREATE TABLE ${table} (${columns.map((column, index) => `c${index} ${storageType(column)}`).join(', ')})`,
+    );
+  }
+  return { sql: `SELECT * FROM ${table}`, rowCount: rowCount ?? 0, release: () => scope.drop(table) };
+}
+
+/** DuckDB parses one segment while the next one arrives. */
+async function loadSegments(
+  scope: Scope,
+  columns: readonly Column[],
+  rows: StreamedRows,
+  store: (select: string) => Promise<void>,
+  owner?: string,
+): Promise<void> {
+  const readings = columns.map((column, index) => reading(column, `c${index}`, rows.form, owner));
+  const storeSegment = async (csv: Buffer): Promise<void> => {
+    const path = await scope.spoolPath('.csv');
+    // DuckDB drops a byte-order mark, also one that is the first character of the first cell.
+    const marked = csv.subarray(0, 3).equals(BYTE_ORDER_MARK);
+    await writeFile(path, marked ? [BYTE_ORDER_MARK, csv] : csv).catch((error: unknown) => {
+      throw toMillraceError(error, 'IO_ERROR', 'Cannot write a spool file');
+    });
+    const select = (longestLine: number): string => selectFromCsv(path, readings, longestLine, csv.length);
+    await store(select(Math.min(csv.length + 8, LONGEST_USUAL_LINE)))
+      .catch((error: unknown) => {
+        if (csv.length + 8 <= LONGEST_USUAL_LINE || scope.signal.aborted) throw error;
+        return store(select(csv.length + 8));
+      })
+      .catch((error: unknown) => {
+        throw explained(error, columns, owner);
+      });
+    if (csv.length > LONGEST_USUAL_LINE) await rm(path);
+  };
+  let storing = Promise.resolve();
+  try {
+    for await (const csv of segments(bytesOf(rows, columns, scope.signal), SEGMENT_BYTES)) {
+      await storing;
+      storing = storeSegment(csv);
+      storing.catch(() => undefined);
+    }
+  } catch (error) {
+    await storing.catch(() => undefined);
+    throw error;
+  }
+  await storing;
+}
+
+async function* bytesOf(
+  rows: StreamedRows,
+  columns: readonly Column[],
+  signal: AbortSignal,
+): AsyncGenerator<Uint8Array> {
+  if (rows.form === 'csv') return yield* rows.bytes;
+  const writers = columns.map((column) => (rows.form === 'text' ? asText : cellWriter(column)));
+  for await (const page of rows.pages) {
+    throwIfCancelled(signal);
+    yield encodeCsv(page, writers);
+  }
+}
+
+interface Reading {
+  readonly csvType: string;
+  readonly sql: string;
+}
+
+function reading(column: Column, name: string, form: StreamedRows['form'], owner?: string): Reading {
+  const { type } = column;
+  if (isCarriedAsText(column) || type.kind === 'string') return { csvType: 'VARCHAR', sql: name };
+  if (printedExactly(type, form)) return { csvType: duckType(type), sql: name };
+  const subject = { description: `column ${displayName(column.name)}${owner ? ` of ${owner}` : ''}` };
+  const leaf = (sql: string, leafType: DataType): string => fromText(sql, leafType, subject);
+  const ourJson = form === 'pages' && isNested(type) && (type.kind !== 'array' || isNested(type.element));
+  const sql = ourJson
+    ? mapLeaves(`from_json(${name}, ${quoteString(JSON.stringify(skeleton(type)))})`, type, leaf, {
+        from: 'entries',
+      })
+    : leaf(name, type);
+  return { csvType: 'VARCHAR', sql: `CAST(${sql} AS ${duckType(type)})` };
+}
+
+/** A database's own printing, and our own of a JavaScript number, need no guard against DuckDB's lax casts. */
+function printedExactly(type: DataType, form: StreamedRows['form']): boolean {
+  if (form === 'text') return false;
+  const plain = isInteger(type) || isFloat(type) || type.kind === 'boolean' || type.kind === 'uuid';
+  return plain || (form === 'csv' && type.kind === 'decimal');
+}
+
+function skeleton(type: DataType): unknown {
+  if (type.kind === 'array') return [skeleton(type.element)];
+  if (type.kind === 'map') return [{ key: skeleton(type.key), value: skeleton(type.value) }];
+  if (type.kind !== 'row') return 'VARCHAR';
+  return Object.fromEntries(type.fields.map((field) => [field.name, skeleton(field.type)]));
+}
+
+function selectFromCsv(
+  path: string,
+  readings: readonly Reading[],
+  longestLine: number,
+  size: number,
+): string {
+  const columns = readings.map(({ csvType }, index) => `c${index}: '${csvType}'`).join(', ');
+  const dialect = `header = false, auto_detect = false, delim = ',', quote = '"', escape = '"', new_line = '\\n', allow_quoted_nulls = false, hive_partitioning = false`;
+  const sizes = `max_line_size = ${longestLine}, buffer_size = ${Math.max(size + 64, longestLine * 2)}`;
+  const select = readings.map(({ sql }, index) => `${sql} AS c${index}`).join(', ');
+  return `SELECT ${select} FROM read_csv(${quoteString(path)}, columns = {${columns}}, ${dialect}, ${sizes})`;
+}
+
+/** The CSV reader's message is about a spool file and its options, which the user has never seen. */
+function explained(error: unknown, columns: readonly Column[], owner = 'the source'): unknown {
+  if (!(error instanceof MillraceError) || !error.message.startsWith('CSV Error')) return error;
+  const [, index, reason] = /Error when converting column "c(\d+)"\. (.*)/.exec(error.message) ?? [];
+  const column = columns[Number(index)];
+  const problem = /^(Invalid unicode.*|Expected Number of Columns.*|Value with unterminated.*)$/m.exec(
+    error.message,
+  );
+  const message = column
+    ? `A value of column ${displayName(column.name)} of ${owner} does not fit its type: ${reason}`
+    : `The rows of ${owner} are malformed: ${problem?.[1] ?? 'they are not CSV'}`;
+  return new MillraceError('INVALID_VALUE', message, { cause: error.cause });
+}

@@ -1,0 +1,56 @@
+import { createReadStream } from 'node:fs';
+import { rm } from 'node:fs/promises';
+import { isCarriedAsText, isNumber, type Column, type RowSource, type TextPage } from '@millrace/core';
+import { quoteString } from '../sql/literal.js';
+import { toText } from '../sql/to-text.js';
+import { asText, encodeCsv } from '../values/csv.js';
+import type { Scope } from './scope.js';
+
+/** Up to here, a spool file costs more than it saves. */
+const FEW_ROWS = 2048;
+
+export function rowSource(
+  scope: Scope,
+  columns: readonly Column[],
+  query: string,
+  rowCount: number,
+): RowSource {
+  const names = columns.map((_, index) => `c${index}`);
+  const from = `FROM (${query}) AS r(${names.join(', ')})`;
+  const sql = `SELECT ${names.join(', ')} ${from}`;
+  const textSql = (): string => {
+    const texts = columns.map((column, index) =>
+      isCarriedAsText(column) ? `c${index}` : toText(`c${index}`, column.type),
+    );
+    return `SELECT ${texts.map((text, index) => `${text} AS t${index}`).join(', ')} ${from}`;
+  };
+  const text = (): AsyncIterable<TextPage> => scope.pages(textSql()) as AsyncIterable<TextPage>;
+
+  async function* encoded(): AsyncGenerator<Uint8Array> {
+    const writers = columns.map(() => asText);
+    for await (const page of text()) yield encodeCsv(page, writers);
+  }
+
+  async function* spooled(): AsyncGenerator<Uint8Array> {
+    const path = await scope.spoolPath('.csv');
+    // A line of just `\.` ends PostgreSQL's COPY unless it is quoted.
+    const force = columns.length === 1 && !isNumber(columns[0]!.type) ? ', FORCE_QUOTE *' : '';
+    try {
+      await scope.run(
+        `COPY (${textSql()}) TO ${quoteString(path)} (FORMAT csv, HEADER false, NEW_LINE '\\n'${force})`,
+      );
+      yield* createReadStream(path, { highWaterMark: 2 ** 18 }) as AsyncIterable<Buffer>;
+    } finally {
+      await rm(path, { force: true });
+    }
+  }
+
+  return {
+    columns,
+    rowCount,
+    sql,
+    text,
+    pages: () => scope.pages(sql),
+    csv: rowCount <= FEW_ROWS ? encoded : spooled,
+  };
+}

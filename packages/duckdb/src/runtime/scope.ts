@@ -1,0 +1,192 @@
+import { setMaxListeners } from 'node:events';
+import { mkdir, rm } from 'node:fs/promises';
+import { join } from 'node:path';
+import type { DuckDBConnection, DuckDBResult } from '@duckdb/node-api';
+import {
+  cancelled,
+  toMillraceError,
+  type Column,
+  type Page,
+  type Relation,
+  type Row,
+  type Rows,
+  type RowSource,
+  type SqlRuntime,
+} from '@millrace/core';
+import { columnOf } from '../values/columns.js';
+import { pageReader } from '../values/readers.js';
+import { duckErrorOf, translateError } from './errors.js';
+import { throughGate } from './gate.js';
+import type { Instance } from './instance.js';
+import { load } from './load.js';
+import { rowSource } from './row-source.js';
+
+export interface ScopeOptions {
+  readonly name: string;
+  readonly directory: string;
+  readonly signal: AbortSignal;
+  instance(): Promise<Instance>;
+}
+
+const NEVER = new AbortController().signal;
+setMaxListeners(0, NEVER);
+
+/** One statement's share of the database: a schema and a directory, both made on first use. */
+export class Scope implements SqlRuntime {
+  private instance?: Promise<Instance>;
+  private schema?: Promise<unknown>;
+  private directory?: Promise<unknown>;
+  private names = 0;
+  private readonly openStreams = new Set<() => void>();
+
+  constructor(private readonly options: ScopeOptions) {}
+
+  get signal(): AbortSignal {
+    return this.options.signal;
+  }
+
+  run(sql: string): Promise<number> {
+    return this.runUnder(this.signal, sql);
+  }
+
+  async query(sql: string): Promise<Row[]> {
+    const { names, pages } = await this.withConnection(this.signal, async (connection) => {
+      const result = await connection.run(sql);
+      const read = pageReader(result.columnTypes());
+      const pages = Array.from({ length: result.chunkCount }, (_, index) => read(result.getChunk(index)));
+      result.closeSync();
+      return { names: result.columnNames(), pages };
+    });
+    return pages.flatMap(({ rowCount, columns }) =>
+      Array.from({ length: rowCount }, (_, row) =>
+        Object.fromEntries(names.map((name, index) => [name, columns[index]![row]!])),
+      ),
+    );
+  }
+
+  async *pages(sql: string): AsyncGenerator<Page> {
+    const instance = await (this.instance ??= this.options.instance());
+    const connection = await instance.take();
+    let result: DuckDBResult | undefined;
+    const finish = (): void => {
+      if (!this.openStreams.delete(finish)) return;
+      result?.closeSync();
+      instance.give(connection, !this.signal.aborted);
+    };
+    this.openStreams.add(finish);
+    try {
+      const stream = (result = await call(instance, connection, this.signal, () => connection.stream(sql)));
+      const read = pageReader(stream.columnTypes());
+      for (;;) {
+        const chunk = await call(instance, connection, this.signal, () => stream.fetchChunk());
+        if (!chunk || chunk.rowCount === 0) return;
+        yield read(chunk);
+      }
+    } finally {
+      finish();
+    }
+  }
+
+  describe(sql: string): Promise<Column[]> {
+    return this.withConnection(this.signal, async (connection) => {
+      const prepared = await connection.prepare(sql);
+      try {
+        return Array.from({ length: prepared.columnCount }, (_, index) =>
+          columnOf(prepared.columnName(index), prepared.columnType(index)),
+        );
+      } finally {
+        prepared.destroySync();
+      }
+    });
+  }
+
+  /** `owner` names the rows' table in the message about a bad value. */
+  load(
+    columns: readonly Column[],
+    rows: Rows,
+    owner?: string,
+  ): Promise<Relation & { readonly rowCount: number }> {
+    return load(this, columns, rows, owner);
+  }
+
+  rowSource(columns: readonly Column[], sql: string, rowCount: number): RowSource {
+    return rowSource(this, columns, sql, rowCount);
+  }
+
+  async tableName(): Promise<string> {
+    await (this.schema ??= this.run(`CREATE SCHEMA ${this.options.name}`));
+    return `${this.options.name}.t${++this.names}`;
+  }
+
+  async spoolPath(suffix: string): Promise<string> {
+    await (this.directory ??= mkdir(this.options.directory, { recursive: true, mode: 0o700 })).catch(
+      (error: unknown) => {
+        throw toMillraceError(error, 'IO_ERROR', 'Cannot create a spool directory');
+      },
+    );
+    return join(this.options.directory, `f${++this.names}${suffix}`);
+  }
+
+  /** Frees a table before the statement ends. */
+  async drop(table: string): Promise<void> {
+    await this.runUnder(NEVER, `DROP TABLE IF EXISTS ${table}`);
+  }
+
+  async close(): Promise<void> {
+    for (const finish of this.openStreams) finish();
+    const { name, directory } = this.options;
+    await Promise.allSettled([this.schema, this.directory]);
+    await Promise.allSettled([
+      this.schema && this.runUnder(NEVER, `DROP SCHEMA IF EXISTS ${name} CASCADE`),
+      this.directory && rm(directory, { recursive: true, force: true }),
+    ]);
+    this.schema = this.directory = undefined;
+  }
+
+  private runUnder(signal: AbortSignal, sql: string): Promise<number> {
+    return this.withConnection(signal, async (connection) => {
+      const result = await connection.run(sql);
+      // CREATE TABLE AS gives its count as a row.
+      const counted = result.rowsChanged === 0 && result.rowCount === 1 && result.columnName(0) === 'Count';
+      const count = counted ? Number(result.getChunk(0).getColumnValues(0)[0]) : result.rowsChanged;
+      result.closeSync();
+      return count;
+    });
+  }
+
+  private async withConnection<T>(
+    signal: AbortSignal,
+    work: (connection: DuckDBConnection) => Promise<T>,
+  ): Promise<T> {
+    const instance = await (this.instance ??= this.options.instance());
+    const connection = await instance.take();
+    try {
+      return await call(instance, connection, signal, () => work(connection));
+    } finally {
+      instance.give(connection, !signal.aborted);
+    }
+  }
+}
+
+async function call<T>(
+  instance: Instance,
+  connection: DuckDBConnection,
+  signal: AbortSignal,
+  work: () => Promise<T>,
+): Promise<T> {
+  let timer: NodeJS.Timeout | undefined;
+  // An interrupt is lost on a query that has not started yet, so it is repeated.
+  const interrupt = (): void => void (timer = setInterval(() => connection.interrupt(), 10));
+  signal.addEventListener('abort', interrupt, { once: true });
+  try {
+    return await throughGate(signal, work);
+  } catch (cause) {
+    if (signal.aborted) throw cancelled(signal);
+    const error = translateError(cause);
+    if (/^(INTERNAL|FATAL)$/.test(duckErrorOf(error)?.type ?? '')) instance.broken = true;
+    throw error;
+  } finally {
+    signal.removeEventListener('abort', interrupt);
+    clearInterval(timer);
+  }
+}

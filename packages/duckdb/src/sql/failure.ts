@@ -1,0 +1,39 @@
+import { typeName, type DataType, type ErrorCode } from '@millrace/core';
+import { quoteString } from './literal.js';
+
+export const FAILURE_MARK = 'millrace-failure ';
+
+/** An error that SQL raises when it meets a bad row. The message is `before`, the value, and `after`. */
+export interface Failure {
+  readonly code: ErrorCode;
+  readonly before: string;
+  readonly after?: string;
+  /** Handed back by `badCellOf`, so that the caller can find where the value came from. */
+  readonly origin?: number;
+}
+
+/** Whose value is being converted. */
+export interface Subject {
+  /** Completes "The value 'x' of …", such as `column amount of orders.csv`. */
+  readonly description: string;
+  /** A sentence on what to do. */
+  readonly advice?: string;
+  readonly origin?: number;
+  /** Gives NULL for a value that does not fit, and does not fail. */
+  readonly lenient?: boolean;
+}
+
+/** An expression that fails the query when a row reaches it. `text` is the SQL of the value to show. */
+export function failure(details: Failure, text?: string): string {
+  const header = `${FAILURE_MARK}${JSON.stringify(details)}`;
+  return text === undefined
+    ? `error(${quoteString(header)})`
+    : `error(concat(${quoteString(`${header}\n`)}, left(${text}, 10000)))`;
+}
+
+export function misfit(text: string, type: DataType, subject?: Subject): string {
+  if (subject?.lenient) return 'NULL';
+  const owner = subject ? ` of ${subject.description}` : '';
+  const after = `${owner} does not fit ${typeName(type)}${subject?.advice ? `. ${subject.advice}` : ''}`;
+  return failure({ code: 'INVALID_VALUE', before: 'The value ', after, origin: subject?.origin }, text);
+}

@@ -1,0 +1,62 @@
+import { quoteIdentifier, type DataType, type RowField } from '@millrace/core';
+import { quoteString } from './literal.js';
+
+let variables = 0;
+
+/** Lambdas nest, so each gets a name that no enclosing one has. */
+function variable(): string {
+  variables = (variables + 1) % 1_000_000;
+  return `v$${variables}`;
+}
+
+export function transform(list: string, body: (element: string) => string): string {
+  const name = variable();
+  return `list_transform(${list}, lambda ${name}: ${body(name)})`;
+}
+
+/** Names a value, so that a body that uses it often neither repeats its text nor computes it again. */
+export function bind(sql: string, body: (name: string) => string): string {
+  return /^[\w$]+(\.[\w$]+)?$/.test(sql) ? body(sql) : `${transform(`[${sql}]`, body)}[1]`;
+}
+
+export function field(row: string, name: string): string {
+  return `struct_extract(${row}, ${quoteString(name)})`;
+}
+
+export function packRow(fields: readonly RowField[], valueOf: (field: RowField) => string): string {
+  return `struct_pack(${fields.map((each) => `${quoteIdentifier(each.name)} := ${valueOf(each)}`).join(', ')})`;
+}
+
+/** How a map is held on one side of `mapLeaves`: as a MAP, or as a list of key and value rows. */
+export interface MapForms {
+  readonly from?: 'entries';
+  readonly to?: 'entries';
+}
+
+/** Rebuilds a value of a nested type with `leaf` applied to each value that is not nested. */
+export function mapLeaves(
+  sql: string,
+  type: DataType,
+  leaf: (sql: string, type: DataType) => string,
+  maps: MapForms = {},
+): string {
+  const inner = (part: string, partType: DataType): string => mapLeaves(part, partType, leaf, maps);
+  switch (type.kind) {
+    case 'array':
+      return transform(sql, (element) => inner(element, type.element));
+    case 'map': {
+      const entry = [
+        { name: 'key', type: type.key },
+        { name: 'value', type: type.value },
+      ];
+      const entries = transform(maps.from ? sql : `map_entries(${sql})`, (pair) =>
+        packRow(entry, (part) => inner(field(pair, part.name), part.type)),
+      );
+      return maps.to ? entries : `map_from_entries(${entries})`;
+    }
+    case 'row':
+      return `CASE WHEN ${sql} IS NOT NULL THEN ${packRow(type.fields, (each) => inner(field(sql, each.name), each.type))} END`;
+    default:
+      return leaf(sql, type);
+  }
+}

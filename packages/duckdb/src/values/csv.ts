@@ -1,0 +1,56 @@
+import {
+  displayName,
+  displayValue,
+  isCarriedAsText,
+  isInteger,
+  MillraceError,
+  typeName,
+  valueToText,
+  type Column,
+  type Page,
+  type Value,
+} from '@millrace/core';
+import { assertWellFormed } from '../sql/literal.js';
+
+/** Gives the text form of a cell that is not NULL. */
+export type CellWriter = (cell: Exclude<Value, null>) => string;
+
+export const asText: CellWriter = (cell) => cell as string;
+
+export function cellWriter(column: Column): CellWriter {
+  const { type } = column;
+  if (isCarriedAsText(column)) return (cell) => (typeof cell === 'string' ? cell : valueToText(cell, type));
+  if (!isInteger(type)) return (cell) => valueToText(cell, type);
+  return (cell) => {
+    const whole =
+      typeof cell === 'string'
+        ? /^-?\d+$/.test(cell)
+        : typeof cell === 'bigint' || Number.isSafeInteger(cell);
+    if (whole) return `${cell as number}`;
+    const subject = `${displayValue(cell)} of column ${displayName(column.name)}`;
+    throw new MillraceError('INVALID_VALUE', `The value ${subject} does not fit ${typeName(type)}`);
+  };
+}
+
+// A backslash is quoted because a line of just `\.` ends PostgreSQL's COPY.
+const NEEDS_QUOTES = /[",\r\n\\]|^$/;
+
+export function encodeCsv(page: Page, writers: readonly CellWriter[]): Buffer {
+  const { columns, rowCount } = page;
+  let csv = '';
+  for (let row = 0; row < rowCount; row++) {
+    for (let index = 0; index < writers.length; index++) {
+      if (index > 0) csv += ',';
+      const cell = columns[index]![row];
+      if (cell === null || cell === undefined) continue;
+      const text = writers[index]!(cell);
+      csv += typeof cell !== 'number' && NEEDS_QUOTES.test(text) ? `"${text.replaceAll('"', '""')}"` : text;
+    }
+    csv += '\n';
+  }
+  if (!csv.isWellFormed()) {
+    for (const cell of columns.flat()) if (typeof cell === 'string') assertWellFormed(cell);
+    assertWellFormed(csv);
+  }
+  return Buffer.from(csv);
+}
