@@ -1,0 +1,69 @@
+import { createHash } from 'node:crypto';
+import { mapConcurrently, MillraceError, type ReceiptKey, type StoredReceipt } from '@millrace/core';
+import { listSuffixes, type FileSystem } from '../io/file-system.js';
+import { printJson, readJson } from '../io/json.js';
+
+export type KeptReceipt = ReceiptKey & StoredReceipt;
+
+/** A file name for any text. */
+export function digest(text: string): string {
+  return createHash('sha256').update(text).digest('hex').slice(0, 40);
+}
+
+/** Each stored format of our own has a version, so that an older release never misreads a newer one. */
+export function checkVersion(stored: { readonly version?: unknown }, path: string): void {
+  if (stored.version === 1) return;
+  throw new MillraceError(
+    'NOT_SUPPORTED',
+    `${path} is in the format of a later release of Millrace. Upgrade to read it`,
+  );
+}
+
+export function sameReceiptKey(left: ReceiptKey, right: ReceiptKey): boolean {
+  return left.runId === right.runId && left.step === right.step;
+}
+
+/** A directory of receipts, one file each, so that finding one costs the same however many there are. */
+export class ReceiptFiles<Stored extends KeptReceipt = KeptReceipt> {
+  constructor(
+    private readonly fileSystem: FileSystem,
+    private readonly directory: string,
+  ) {}
+
+  find(key: ReceiptKey): Promise<Stored | undefined> {
+    return this.read(this.pathOf(key));
+  }
+
+  /** Gives false, and changes nothing, if one with this key is there. */
+  add(receipt: Stored): Promise<boolean> {
+    return this.fileSystem.createIfAbsent(this.pathOf(receipt), printJson({ ...receipt, version: 1 }));
+  }
+
+  replace(receipt: Stored): Promise<void> {
+    return this.fileSystem.replace(this.pathOf(receipt), printJson({ ...receipt, version: 1 }), {
+      durable: true,
+    });
+  }
+
+  delete(key: ReceiptKey): Promise<void> {
+    return this.fileSystem.delete(this.pathOf(key));
+  }
+
+  async list(): Promise<Stored[]> {
+    const names = await listSuffixes(this.fileSystem, this.directory, 'receipt-');
+    const receipts = await mapConcurrently(names, 16, (name) =>
+      this.read(`${this.directory}/receipt-${name}`),
+    );
+    return receipts.filter((receipt) => receipt !== undefined);
+  }
+
+  private async read(path: string): Promise<Stored | undefined> {
+    const stored = await readJson<Stored & { version: number }>(this.fileSystem, path);
+    if (stored) checkVersion(stored, path);
+    return stored;
+  }
+
+  private pathOf({ runId, step }: ReceiptKey): string {
+    return `${this.directory}/receipt-${digest(JSON.stringify([runId, step]))}`;
+  }
+}

@@ -1,0 +1,113 @@
+import type {
+  Alteration,
+  Column,
+  CreatePlan,
+  Outcome,
+  Properties,
+  Receipt,
+  ReceiptKey,
+  StatementContext,
+  StoredReceipt,
+  Table,
+  TableDefinition,
+  TableName,
+  TableVersion,
+  Value,
+  WritePlan,
+} from '@millrace/core';
+import type { FileCache } from '../io/file-cache.js';
+import type { FileSystem } from '../io/file-system.js';
+
+/** One way of laying a table out in files. The property `table-format` chooses it at CREATE. */
+export interface TableFormat {
+  readonly name: string;
+  /** What follows a schema's name in the name of its directory, such as `.db`. */
+  readonly schemaSuffix: string;
+  holdsTable(fileSystem: FileSystem, location: string): Promise<boolean>;
+  /** The format's code, which only a statement on one of its tables needs. */
+  load(): Promise<TableFormatCode>;
+}
+
+/** A definition's properties hold no `table-format`. With `replace`, the table exists and has this format. */
+export interface TableFormatCode {
+  /** Reads the table as it is now, for one statement. Gives undefined if there is none. */
+  open(site: TableSite, context: StatementContext): Promise<StoredTable | undefined>;
+  /** Stores the receipt with the table. Throws `ALREADY_EXISTS` if a rival came first. */
+  create(
+    site: TableSite,
+    definition: TableDefinition,
+    context: StatementContext,
+    receipt?: Receipt,
+  ): Promise<Outcome>;
+  planCreate(site: TableSite, definition: TableDefinition, context: StatementContext): Promise<CreatePlan>;
+}
+
+/** Where a table is, or is to be. */
+export interface TableSite {
+  readonly name: TableName;
+  /** The full name as the user knows it, for messages. */
+  readonly label: string;
+  /** The table's directory, with no slash at its end. */
+  readonly location: string;
+  readonly fileSystem: FileSystem;
+  /** Shared by the warehouse's statements. Use it only for files whose names are never used again. */
+  readonly cache: FileCache;
+  /** Properties that are not stored. The table's own win over `defaults`, and `overrides` win over both. */
+  readonly defaults: Properties;
+  readonly overrides: Properties;
+  /** Set where a metastore, and not the directory, says which metadata file is the current one. */
+  readonly pointer?: MetadataPointer;
+}
+
+export interface MetadataPointer {
+  current(): Promise<string | undefined>;
+  /** The commit. Gives false if the pointer is no longer `expected`, which is undefined for a new table. */
+  swap(expected: string | undefined, next: string): Promise<boolean>;
+}
+
+/** A table as one statement found it. Each method that changes it checks against its newest state. */
+export interface StoredTable {
+  /** As they are stored. */
+  readonly properties: Properties;
+  /** With a version: read-only, and with the schema of that time. An unknown version is an error. */
+  table(version?: TableVersion): Promise<Table>;
+  /** `snapshots` for `t$snapshots`. The catalog answers `options` itself. */
+  systemTable(name: string, version?: TableVersion): Promise<SystemTable | undefined>;
+  /** A write with one insert branch: all columns, and then each row's `RowKind`. */
+  planChangelog?(): Promise<WritePlan>;
+  /** Stores the receipt with the change. */
+  alter(alteration: Exclude<Alteration, { kind: 'rename-table' }>, receipt?: Receipt): Promise<Outcome>;
+
+  findReceipt(key: ReceiptKey): Promise<StoredReceipt | undefined>;
+  /** All of them, so that the warehouse can remember them when the table is dropped or renamed. */
+  listReceipts(): Promise<readonly (ReceiptKey & StoredReceipt)[]>;
+
+  /** `full` is what CALL compact does. Without it, only what is due is compacted. */
+  compact(request: {
+    readonly full: boolean;
+  }): Promise<{ readonly filesRemoved: number; readonly filesAdded: number }>;
+  /** What is left out is as the table's properties say. Gives the number of expired snapshots. */
+  expireSnapshots(request: ExpiryRequest): Promise<number>;
+  /** Gives the paths of the files that nothing needs and that were last changed before `olderThan`. */
+  removeOrphanFiles(request: {
+    readonly olderThan: number;
+    readonly dryRun: boolean;
+  }): Promise<readonly string[]>;
+  /** Of the newest snapshot, unless one is named. */
+  createTag(tag: string, snapshot?: bigint): Promise<void>;
+  deleteTag(tag: string): Promise<void>;
+  /** To a snapshot or a tag. */
+  rollbackTo(version: bigint | string): Promise<void>;
+}
+
+export interface ExpiryRequest {
+  readonly retainMin?: number;
+  readonly retainMax?: number;
+  /** In milliseconds since 1970. */
+  readonly olderThan?: number;
+}
+
+export interface SystemTable {
+  readonly columns: readonly Column[];
+  rows(): Promise<readonly (readonly Value[])[]>;
+}

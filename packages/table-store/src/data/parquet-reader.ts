@@ -1,0 +1,26 @@
+import { quoteString } from '@millrace/duckdb';
+
+export interface ParquetColumn {
+  /** The column's name in the files, or its field id. A file that lacks it gives NULL. */
+  readonly from: string | number;
+  readonly as: string;
+  readonly duckType: string;
+}
+
+/**
+ * A table function over local files, which also has `file_index` and `file_row_number`. With `exactInt96`
+ * it reads INT96 timestamps to the nanosecond, and as infinity where those do not reach.
+ */
+export function readParquet(
+  localPaths: readonly string[],
+  columns: readonly ParquetColumn[],
+  exactInt96 = false,
+): string {
+  const paths = localPaths.map((path) => quoteString(path.replace(/[[*?]/g, '[$&]')));
+  const schema = columns.map(
+    ({ from, as, duckType }) =>
+      `${typeof from === 'number' ? from : quoteString(from)}: {name: ${quoteString(as)}, type: ${quoteString(duckType)}, default_value: NULL}`,
+  );
+  const int96 = exactInt96 ? ", int96_as = 'timestamp_ns'" : '';
+  return `read_parquet([${paths.join(', ')}], schema = MAP {${schema.join(', ')}}, hive_partitioning = false${int96})`;
+}

@@ -1,0 +1,175 @@
+import {
+  mapConcurrently,
+  quoteIdentifier,
+  type DataType,
+  type Row,
+  type SqlRuntime,
+  type Value,
+} from '@millrace/core';
+import { quoteString } from '@millrace/duckdb';
+import type { FileSystem } from '../io/file-system.js';
+import { parseWrittenStatistics, type WrittenStatistics } from './statistics.js';
+
+/** A Parquet field id, with those of the parts: a row's fields, `element`, or `key` and `value`. */
+export interface FieldIds {
+  readonly id: number;
+  readonly children?: readonly (readonly [name: string, ids: FieldIds])[];
+}
+
+export interface FileColumn {
+  readonly name: string;
+  /** An expression over the source, cast to the very DuckDB type that the file is to hold. */
+  readonly sql: string;
+  /** The type of that expression, which says how its statistics are read. */
+  readonly type: DataType;
+  readonly ids: FieldIds;
+}
+
+export interface FileWrite {
+  /** A query that gives the same rows each time. It may be run twice. */
+  readonly source: string;
+  readonly columns: readonly FileColumn[];
+  /** Expressions over the source. Rows that differ in them go to different files. */
+  readonly groupBy?: readonly string[];
+  /** Expressions over the source. A group's files follow one another in this order, and so do their rows. */
+  readonly orderBy?: readonly string[];
+  readonly targetFileSize: number;
+  /** A guess at the size of all files together. It saves writing a large file only to split it. */
+  readonly expectedSize?: number;
+  /** A codec as DuckDB's COPY names it. */
+  readonly compression: string;
+  readonly compressionLevel?: number;
+  readonly rowGroupRows?: number;
+  /** A fresh path for a file of the group that has these values. */
+  newPath(group: readonly Value[]): string;
+}
+
+export interface WrittenFile {
+  readonly path: string;
+  readonly group: readonly Value[];
+  readonly size: number;
+  readonly rowCount: number;
+  /** One for each column. Nothing is known of a nested one. */
+  readonly statistics: readonly WrittenStatistics[];
+}
+
+/** What a file format has written to a local path. `dataSize` leaves out what does not grow with the rows. */
+export interface EncodedFile extends Omit<WrittenFile, 'path' | 'group'> {
+  readonly dataSize: number;
+}
+
+/** Writes a query, whose columns are the file's, to a local path. */
+export type FileEncoder = (
+  sql: string,
+  localPath: string,
+  write: FileWrite,
+  runtime: SqlRuntime,
+) => Promise<EncodedFile>;
+
+export const encodeParquet: FileEncoder = async (sql, localPath, write, runtime) => {
+  const options = [
+    'FORMAT parquet, RETURN_STATS, USE_TMP_FILE false',
+    `COMPRESSION ${quoteString(write.compression)}`,
+    ...(write.compression === 'zstd' ? [`COMPRESSION_LEVEL ${write.compressionLevel ?? 1}`] : []),
+    ...(write.rowGroupRows ? [`ROW_GROUP_SIZE ${write.rowGroupRows}`] : []),
+    `FIELD_IDS {${write.columns.map(({ name, ids }) => fieldIds(name, ids)).join(', ')}}`,
+  ];
+  const [result] = (await runtime.query(
+    `COPY (${sql}) TO ${quoteString(localPath)} (${options.join(', ')})`,
+  )) as [Row];
+  const [rowCount, size] = [Number(result.count), Number(result.file_size_bytes)];
+  const texts = result.column_statistics as ReadonlyMap<Value, ReadonlyMap<Value, Value>>;
+  return {
+    size,
+    rowCount,
+    dataSize: size - Number(result.footer_size_bytes),
+    statistics: write.columns.map(({ name, type }) =>
+      parseWrittenStatistics(texts.get(quoteIdentifier(name)), type, rowCount),
+    ),
+  };
+};
+
+function fieldIds(name: string, { id, children }: FieldIds): string {
+  const parts = children?.map((child) => fieldIds(...child)).join(', ');
+  return `${quoteIdentifier(name)}: ${parts ? `{__duckdb_field_id: ${id}, ${parts}}` : id}`;
+}
+
+/** A file may be this much over its target before it is split. */
+const SLACK = 1.5;
+const FIRST_FILE_ROWS = 1_000_000;
+
+/**
+ * Writes rows to files of about the target size, and gives none for no rows. Groups are sorted in a table
+ * that can spill and then cut into files, so memory does not grow with their number. DuckDB's own
+ * partitioned and size-limited COPY does not keep the order of rows.
+ */
+export async function writeFiles(
+  write: FileWrite,
+  runtime: SqlRuntime,
+  fileSystem: FileSystem,
+  encode: FileEncoder = encodeParquet,
+): Promise<WrittenFile[]> {
+  const { columns, groupBy = [], orderBy = [], targetFileSize } = write;
+  const select = (sqlOf: (column: FileColumn, index: number) => string): string =>
+    `SELECT ${columns.map((column, index) => `${sqlOf(column, index)} AS ${quoteIdentifier(column.name)}`).join(', ')}`;
+  // Qualified, so that an output column of the same name cannot stand in for a sort key.
+  const sorted = (keys: readonly string[]): string => {
+    const values = [
+      ...columns.map(({ sql }, index) => `${sql} AS w${index}`),
+      ...keys.map((sql, index) => `${sql} AS k${index}`),
+    ];
+    return `FROM (SELECT ${values.join(', ')} FROM (${write.source})) AS w${keys.length ? ` ORDER BY ${keys.map((_, index) => `w.k${index}`).join(', ')}` : ''}`;
+  };
+  let rowsPerFile: number | undefined;
+
+  async function tryFile(
+    sql: string,
+    group: readonly Value[],
+    maySplit: boolean,
+  ): Promise<WrittenFile[] | undefined> {
+    const path = write.newPath(group);
+    let files: WrittenFile[] | undefined;
+    await fileSystem.createFrom(path, async (localPath) => {
+      const { dataSize, ...file } = await encode(sql, localPath, write, runtime);
+      if (dataSize * 8 > targetFileSize) rowsPerFile = Math.ceil((file.rowCount * targetFileSize) / dataSize);
+      if (maySplit && file.rowCount > 1 && dataSize > targetFileSize * SLACK) return false;
+      files = file.rowCount > 0 ? [{ ...file, path, group }] : [];
+      return file.rowCount > 0;
+    });
+    return files;
+  }
+
+  if (groupBy.length === 0 && (write.expectedSize ?? 0) <= targetFileSize * SLACK) {
+    const files = await tryFile(`${select((_, index) => `w.w${index}`)} ${sorted(orderBy)}`, [], true);
+    if (files) return files;
+  }
+
+  const table = await runtime.tableName();
+  const groupKeys = groupBy.map((_, index) => `k${index}`);
+  const kept = [...columns.map((_, index) => `w${index}`), ...groupKeys];
+  await runtime.run(`CREATE TABLE ${table} AS SELECT ${kept.join(', ')} ${sorted([...groupBy, ...orderBy])}`);
+  const groups = await runtime.query(
+    `SELECT ${[...groupKeys, 'min(rowid) AS first', 'count(*) AS count'].join(', ')} FROM ${table} GROUP BY ALL ORDER BY first`,
+  );
+  const written = await mapConcurrently(groups, 2, async (row) => {
+    const group = groupKeys.map((key) => row[key] as Value);
+    const end = Number(row.first) + Number(row.count);
+    const files: WrittenFile[] = [];
+    for (let next = Number(row.first), maySplit = true; next < end;) {
+      const rows = rowsPerFile ?? FIRST_FILE_ROWS * (files.length + 1);
+      const range = `w.rowid >= ${next} AND w.rowid < ${Math.min(end, next + rows)}`;
+      const [file]: WrittenFile[] =
+        (await tryFile(
+          `${select((_, index) => `w.w${index}`)} FROM ${table} AS w WHERE ${range}`,
+          group,
+          maySplit,
+        )) ?? [];
+      maySplit = file !== undefined;
+      if (file) files.push(file);
+      next += file?.rowCount ?? 0;
+    }
+    return files;
+  });
+  await runtime.run(`DROP TABLE ${table}`);
+  return written.flat();
+}
