@@ -1,0 +1,184 @@
+import type { Cursor, Identifier } from './cursor.js';
+import type { Fragment } from './script.js';
+import type { Assignment, Insert, Match, Merge, WhenClause, WriteStatement } from './statements.js';
+import { isSymbol, isWord } from './tokenizer.js';
+
+export const QUERY_STARTS = ['SELECT', 'WITH', 'VALUES', 'FROM', 'TABLE', '('];
+export const WRITE_STARTS = ['INSERT INTO', 'INSERT OVERWRITE', 'MERGE INTO', 'UPDATE', 'DELETE FROM'];
+
+const CLAUSE_ENDS = ['WHEN', 'RETURNING'];
+
+export function parseWrite(cursor: Cursor, leading?: Fragment): WriteStatement {
+  const statement = parseBody(cursor);
+  const returning = cursor.accept('RETURNING') ? cursor.until('what to return') : undefined;
+  return { ...statement, with: leading, returning };
+}
+
+function parseBody(cursor: Cursor): WriteStatement {
+  if (cursor.accept('INSERT')) return parseInsert(cursor);
+  if (cursor.accept('UPDATE')) return parseUpdate(cursor);
+  if (cursor.accept('MERGE')) return parseMerge(cursor);
+  if (cursor.accept('TRUNCATE TABLE', 'TRUNCATE'))
+    return { kind: 'delete', target: cursor.qualifiedName(), clauses: [DELETE] };
+  cursor.expect('DELETE');
+  cursor.expect('FROM');
+  const target = cursor.qualifiedName();
+  const alias = parseAlias(cursor, 'USING', 'WHERE', 'RETURNING');
+  const source = cursor.accept('USING') ? cursor.until('a table', 'WHERE', 'RETURNING') : undefined;
+  return { kind: 'delete', target, alias, source, on: parseWhere(cursor), clauses: [DELETE] };
+}
+
+const DELETE: WhenClause = { match: 'matched', action: 'delete', assignments: [] };
+
+function parseInsert(cursor: Cursor): Insert {
+  const overwrite = cursor.sees('OVERWRITE');
+  cursor.expect('INTO', 'OVERWRITE TABLE', 'OVERWRITE INTO', 'OVERWRITE');
+  const target = cursor.qualifiedName();
+  const alias = cursor.accept('AS') ? cursor.identifier() : undefined;
+  const partition = cursor.accept('PARTITION')
+    ? cursor.parenthesized(() => parseAssignment(cursor, [','])).flat()
+    : [];
+  const insert = { kind: 'insert', overwrite, target, alias, partition } as const;
+  if (cursor.accept('DEFAULT VALUES')) return { ...insert, columns: [] };
+  const listed =
+    cursor.sees('(') && !isWord(cursor.peek(1), ...QUERY_STARTS) && !isSymbol(cursor.peek(1), '(');
+  const columns = listed ? parseColumnList(cursor) : cursor.accept('BY NAME') ? 'by-name' : undefined;
+  if (!cursor.sees(...QUERY_STARTS)) throw cursor.expected('VALUES or a query');
+  const query = cursor.until('a query', 'RETURNING', 'ON CONFLICT', 'ON DUPLICATE KEY');
+  if (cursor.sees('ON')) throw cursor.error('INSERT has no ON CONFLICT clause. Use MERGE.', 'NOT_SUPPORTED');
+  return { ...insert, columns, query };
+}
+
+function parseUpdate(cursor: Cursor): Merge {
+  const target = cursor.qualifiedName();
+  const alias = parseAlias(cursor, 'SET');
+  cursor.expect('SET');
+  const assignments = cursor.list(() => parseAssignment(cursor, [',', 'FROM', 'WHERE', 'RETURNING'])).flat();
+  const source = cursor.accept('FROM') ? cursor.until('a table', 'WHERE', 'RETURNING') : undefined;
+  const clauses = [{ match: 'matched', action: 'update', assignments } as const];
+  return { kind: 'update', target, alias, source, on: parseWhere(cursor), clauses };
+}
+
+function parseWhere(cursor: Cursor): Fragment | undefined {
+  return cursor.accept('WHERE') ? cursor.until('a condition', 'RETURNING') : undefined;
+}
+
+function parseMerge(cursor: Cursor): Merge {
+  cursor.expect('INTO');
+  const target = cursor.qualifiedName();
+  const alias = parseAlias(cursor, 'USING');
+  cursor.expect('USING');
+  const source = parseSource(cursor);
+  cursor.expect('ON');
+  const on = cursor.until('a condition', ...CLAUSE_ENDS);
+  const clauses: WhenClause[] = [];
+  do {
+    const { index } = cursor;
+    const clause = parseClause(cursor);
+    if (clauses.some(({ match, condition }) => match === clause.match && !condition)) {
+      cursor.index = index;
+      throw cursor.error(
+        'This WHEN clause can never apply, since an earlier one of its kind has no condition',
+      );
+    }
+    clauses.push(clause);
+  } while (cursor.sees('WHEN'));
+  return { kind: 'merge', target, alias, source, on, clauses };
+}
+
+/** The source may be a join, so the last ON before the first WHEN is the MERGE's own. */
+function parseSource(cursor: Cursor): Fragment {
+  const start = cursor.index;
+  cursor.until('a source', 'ON', 'WHEN');
+  let end = cursor.index;
+  while (cursor.accept('ON')) {
+    end = cursor.index - 1;
+    cursor.until('a condition', 'ON', 'WHEN');
+  }
+  cursor.index = end;
+  return cursor.since(start);
+}
+
+function parseClause(cursor: Cursor): WhenClause {
+  cursor.expect('WHEN');
+  const match = parseMatch(cursor);
+  const condition = cursor.accept('AND') ? cursor.until('a condition', 'THEN', 'WHEN') : undefined;
+  cursor.expect('THEN');
+  const clause = { match, condition };
+  if (cursor.accept('DO NOTHING')) return { ...clause, action: 'nothing', assignments: [] };
+  if (match === 'not-matched') {
+    if (!cursor.accept('INSERT')) throw cursor.expected('INSERT or DO NOTHING');
+    return { ...clause, action: 'insert', assignments: parseInsertedValues(cursor) };
+  }
+  if (cursor.accept('DELETE')) return { ...clause, action: 'delete', assignments: [] };
+  if (!cursor.accept('UPDATE')) throw cursor.expected('UPDATE, DELETE or DO NOTHING');
+  cursor.expect('SET');
+  if (match === 'matched' && cursor.accept('*')) return { ...clause, action: 'update', assignments: '*' };
+  const assignments = cursor.list(() => parseAssignment(cursor, [',', ...CLAUSE_ENDS])).flat();
+  return { ...clause, action: 'update', assignments };
+}
+
+function parseMatch(cursor: Cursor): Match {
+  if (cursor.accept('MATCHED')) return 'matched';
+  if (cursor.accept('NOT MATCHED BY SOURCE')) return 'not-matched-by-source';
+  if (cursor.accept('NOT MATCHED BY TARGET', 'NOT MATCHED')) return 'not-matched';
+  throw cursor.expected('MATCHED or NOT MATCHED');
+}
+
+function parseInsertedValues(cursor: Cursor): WhenClause['assignments'] {
+  if (cursor.accept('*')) return '*';
+  if (cursor.accept('DEFAULT VALUES')) return [];
+  const columns = cursor.sees('(') ? parseColumnList(cursor) : undefined;
+  cursor.expect('VALUES');
+  return parseValues(cursor, columns);
+}
+
+function parseValues(cursor: Cursor, columns?: readonly Identifier[]): Assignment[] {
+  const { index } = cursor;
+  const values = cursor.parenthesized(() => parseValue(cursor, [',']));
+  if (columns && columns.length !== values.length) {
+    cursor.index = index;
+    throw cursor.error(
+      `${columns.length} columns are named, but ${values.length} values are given`,
+      'INVALID_STATEMENT',
+    );
+  }
+  return values.map((value, place) => ({ column: columns?.[place], value }));
+}
+
+/** `a = 1`, or `(a, b) = (1, 2)`. */
+function parseAssignment(cursor: Cursor, ends: readonly string[]): Assignment[] {
+  if (cursor.sees('(')) {
+    const columns = parseColumnList(cursor);
+    cursor.expect('= ROW', '=');
+    if (!isWord(cursor.peek(1), 'SELECT', 'WITH')) return parseValues(cursor, columns);
+    throw cursor.error(
+      'A subquery can set only one column. Give each its own, or use MERGE.',
+      'NOT_SUPPORTED',
+    );
+  }
+  const column = parseColumn(cursor);
+  cursor.expect('=');
+  return [{ column, value: parseValue(cursor, ends) }];
+}
+
+function parseValue(cursor: Cursor, ends: readonly string[]): Fragment | undefined {
+  const value = cursor.until('a value', ...ends);
+  return value.tokens.length === 1 && isWord(value.tokens[0], 'DEFAULT') ? undefined : value;
+}
+
+function parseColumnList(cursor: Cursor): Identifier[] {
+  return cursor.parenthesized(() => parseColumn(cursor));
+}
+
+/** Oracle and Spark let the target's alias stand before an assigned column. */
+function parseColumn(cursor: Cursor): Identifier {
+  const first = cursor.identifier('a column name');
+  return cursor.accept('.') ? { ...cursor.identifier('a column name'), qualifier: first } : first;
+}
+
+function parseAlias(cursor: Cursor, ...next: readonly string[]): Identifier | undefined {
+  if (cursor.accept('AS')) return cursor.identifier('an alias');
+  const kind = cursor.peek()?.kind;
+  return (kind === 'word' || kind === 'quoted') && !cursor.sees(...next) ? cursor.identifier() : undefined;
+}

@@ -1,0 +1,182 @@
+import type { DataType } from '@millrace/core';
+import type { Identifier, QualifiedName } from './cursor.js';
+import type { Fragment } from './script.js';
+
+// Statements are ours. The queries and expressions inside them stay tokens, for DuckDB's parser.
+
+export type Statement =
+  QueryStatement | WriteStatement | DdlStatement | SessionStatement | ShowStatement | Explain | Call;
+
+export interface QueryStatement {
+  readonly kind: 'query';
+  readonly query: Fragment;
+}
+
+export interface Explain {
+  readonly kind: 'explain';
+  readonly analyze: boolean;
+  readonly statement: Statement;
+}
+
+export interface Call {
+  readonly kind: 'call';
+  readonly name: QualifiedName;
+  readonly args: readonly { readonly name?: Identifier; readonly value: Fragment }[];
+}
+
+export type WriteStatement = Insert | Merge;
+
+interface Write {
+  /** A leading WITH clause. */
+  readonly with?: Fragment;
+  readonly target: QualifiedName;
+  readonly alias?: Identifier;
+  readonly returning?: Fragment;
+}
+
+export interface Insert extends Write {
+  readonly kind: 'insert';
+  readonly overwrite: boolean;
+  /** `PARTITION (day = '2024-01-01')`. */
+  readonly partition: readonly Assignment[];
+  readonly columns?: readonly Identifier[] | 'by-name';
+  /** Absent for DEFAULT VALUES. */
+  readonly query?: Fragment;
+}
+
+/** UPDATE and DELETE are a MERGE with one clause, whose ON is their WHERE. */
+export interface Merge extends Write {
+  readonly kind: 'merge' | 'update' | 'delete';
+  readonly source?: Fragment;
+  readonly on?: Fragment;
+  readonly clauses: readonly WhenClause[];
+}
+
+export type Match = 'matched' | 'not-matched' | 'not-matched-by-source';
+
+export interface WhenClause {
+  readonly match: Match;
+  readonly condition?: Fragment;
+  readonly action: 'insert' | 'update' | 'delete' | 'nothing';
+  readonly assignments: readonly Assignment[] | '*';
+}
+
+export interface Assignment {
+  /** Absent in an INSERT that lists no columns. */
+  readonly column?: Identifier;
+  /** Absent for DEFAULT. */
+  readonly value?: Fragment;
+}
+
+/** A value is a text, or the name of the parameter that gives it. */
+export type Property = readonly [key: string, value: string | { readonly parameter: string }];
+
+export interface ColumnSyntax {
+  readonly name: Identifier;
+  /** Absent in the column list of CREATE TABLE AS. */
+  readonly type?: DataType;
+  readonly notNull?: boolean;
+  readonly defaultValue?: Fragment;
+  readonly comment?: string;
+}
+
+export interface PartitionSyntax {
+  readonly column: Identifier;
+  readonly transform?: string;
+  readonly argument?: number;
+}
+
+export interface CreateTable {
+  readonly kind: 'create-table';
+  readonly name: QualifiedName;
+  readonly temporary: boolean;
+  readonly replace: boolean;
+  readonly ifNotExists: boolean;
+  readonly columns: readonly ColumnSyntax[];
+  readonly primaryKey?: readonly Identifier[];
+  readonly partitioning: readonly PartitionSyntax[];
+  readonly properties: readonly Property[];
+  readonly comment?: string;
+  readonly like?: QualifiedName;
+  readonly query?: Fragment;
+  readonly withNoData?: boolean;
+}
+
+export type PlaceSyntax = 'first' | { readonly after: Identifier };
+
+export type AlterationSyntax =
+  | { readonly kind: 'rename-table'; readonly to: QualifiedName }
+  | {
+      readonly kind: 'add-column';
+      readonly column: ColumnSyntax;
+      readonly place?: PlaceSyntax;
+      readonly ifNotExists: boolean;
+    }
+  | { readonly kind: 'drop-column'; readonly column: Identifier; readonly ifExists: boolean }
+  | { readonly kind: 'rename-column'; readonly column: Identifier; readonly to: Identifier }
+  | {
+      readonly kind: 'modify-column';
+      readonly column: Identifier;
+      readonly type?: DataType;
+      readonly notNull?: boolean;
+      readonly place?: PlaceSyntax;
+    }
+  | { readonly kind: 'add-partition-field' | 'drop-partition-field'; readonly field: PartitionSyntax }
+  | {
+      readonly kind: 'replace-partition-field';
+      readonly field: PartitionSyntax;
+      readonly with: PartitionSyntax;
+    }
+  | { readonly kind: 'set-properties'; readonly properties: readonly Property[] }
+  | { readonly kind: 'reset-properties'; readonly keys: readonly string[] };
+
+export interface AlterTable {
+  readonly kind: 'alter-table';
+  readonly name: QualifiedName;
+  readonly ifExists: boolean;
+  readonly alteration: AlterationSyntax;
+}
+
+export interface DropTable {
+  readonly kind: 'drop-table';
+  readonly name: QualifiedName;
+  readonly ifExists: boolean;
+  readonly temporary: boolean;
+}
+
+export type SchemaStatement =
+  | {
+      readonly kind: 'create-schema';
+      readonly name: QualifiedName;
+      readonly ifNotExists: boolean;
+      readonly properties: readonly Property[];
+    }
+  | {
+      readonly kind: 'drop-schema';
+      readonly name: QualifiedName;
+      readonly ifExists: boolean;
+      readonly cascade: boolean;
+    };
+
+export type DdlStatement = CreateTable | AlterTable | DropTable | SchemaStatement;
+
+export type SessionStatement =
+  | { readonly kind: 'set'; readonly property: Property }
+  | { readonly kind: 'reset'; readonly key?: string }
+  | { readonly kind: 'use'; readonly name: QualifiedName; readonly catalogOnly: boolean }
+  | {
+      readonly kind: 'create-catalog';
+      readonly name: Identifier;
+      readonly ifNotExists: boolean;
+      readonly properties: readonly Property[];
+    }
+  | { readonly kind: 'drop-catalog'; readonly name: Identifier; readonly ifExists: boolean };
+
+export type ShowStatement =
+  | {
+      readonly kind: 'show';
+      readonly what: 'catalogs' | 'schemas' | 'tables' | 'settings' | 'procedures';
+      readonly within?: QualifiedName;
+      readonly like?: string;
+    }
+  | { readonly kind: 'describe' | 'show-create-table'; readonly name: QualifiedName };
