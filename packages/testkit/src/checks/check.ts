@@ -1,0 +1,17 @@
+import type { SettingValues } from '@millrace/engine';
+import type { Capability } from '../capabilities.js';
+import type { Trial } from '../harness/trial.js';
+
+export interface Check {
+  readonly group: string;
+  readonly name: string;
+  readonly needs: readonly Capability[];
+  /** It applies only to a connector that has none of these. */
+  readonly lacks?: readonly Capability[];
+  readonly settings?: SettingValues;
+  run(trial: Trial): Promise<void>;
+}
+
+export function group(name: string, checks: readonly Omit<Check, 'group'>[]): Check[] {
+  return checks.map((check) => ({ ...check, group: name }));
+}

@@ -1,0 +1,36 @@
+import { pageOfRows, SPI_VERSION, type Column, type Connector, type Table, type Value } from '@millrace/core';
+import type { TestRows } from './tables.js';
+
+/** The read-only catalog `given`, from which checks take typed rows without relying on the subject. */
+export class GivenCatalog implements Connector {
+  readonly spiVersion: number = SPI_VERSION;
+  readonly name: string = 'given';
+  private readonly tables = new Map<string, Table>();
+
+  /** Gives the new table's name in SQL. */
+  add(columns: readonly Column[], rows: TestRows): string {
+    const name = `rows_${this.tables.size}`;
+    this.tables.set(name, {
+      columns: columns.map(({ name, type }) => ({ name, type })),
+      async scan(request) {
+        const indexes = request.columns.map((wanted) => columns.findIndex(({ name }) => name === wanted));
+        const cells = rows.map((row) => indexes.map((index) => row[index] as Value));
+        const pages = rows.length > 0 ? [pageOfRows(cells, indexes.length)] : [];
+        return { splits: [{ read: () => ({ form: 'pages', pages }) }] };
+      },
+    });
+    return `given.test.${name}`;
+  }
+
+  async listSchemas(): Promise<string[]> {
+    return ['test'];
+  }
+
+  async listTables(): Promise<string[]> {
+    return [...this.tables.keys()];
+  }
+
+  async getTable({ table }: { readonly table: string }): Promise<Table | undefined> {
+    return this.tables.get(table);
+  }
+}
