@@ -1,0 +1,199 @@
+import { displayName, displayValue, MillraceError } from '@millrace/core';
+import type { TextFile } from '../io/text-file.js';
+import type { FileOptions } from '../options.js';
+import { CsvParser, type CsvRecord, type Syntax } from './parser.js';
+
+/** How one CSV file is laid out. */
+export interface Layout extends Syntax {
+  /** The lines above the header. */
+  readonly skipLines: number;
+  readonly header: boolean;
+  readonly names: readonly string[];
+  readonly newline: string;
+  /** The first rows. */
+  readonly sample: readonly CsvRecord[];
+}
+
+/** A way to read the file's head, and how many of its records then have the header's shape. */
+interface Reading {
+  readonly delimiter: string;
+  readonly records: readonly CsvRecord[];
+  readonly start: number;
+  readonly score: number;
+}
+
+/** In a tie the rarer character wins, since a comma is also a decimal mark and part of prose. */
+const DELIMITERS = ['\t', ';', ',', '|'];
+const SAMPLE_RECORDS = 1000;
+const MOST_TITLE_RECORDS = 50;
+
+export function findLayout(file: TextFile, options: FileOptions, warn: (message: string) => void): Layout {
+  const { quote = '"', header = true, nullLiteral } = options;
+  const [, hinted] = /^"?sep=(.)"?[\r\n]/i.exec(file.head) ?? [];
+  const given = options.skipLines ?? (hinted === undefined ? 0 : 1);
+  const read = (delimiter: string): Reading => {
+    const records = sampleOf(file, { delimiter, quote }, given);
+    const start = header && options.skipLines === undefined ? findHeader(records) : 0;
+    return { delimiter, records, start, score: scoreOf(records.slice(start)) };
+  };
+  const fixed = options.delimiter ?? hinted;
+  const { delimiter, records, start } = fixed === undefined ? bestReading(file, read, warn) : read(fixed);
+  if (delimiter === quote)
+    throw new MillraceError('INVALID_CONFIG', 'The delimiter and the quote must differ');
+
+  const first = records[start];
+  if (!first) throw noHeader(file, { delimiter, quote }, given);
+  const skipLines = first.line - 1;
+  if (start > 0) {
+    warn(
+      `Line ${first.line} of ${file.label} was taken as its header, and the text above it was skipped. Set 'csv.skip-lines' to confirm or change that`,
+    );
+  }
+  const syntax = {
+    delimiter,
+    quote,
+    nullLiteral,
+    trim: options.trim ?? isPadded(file.head, delimiter, skipLines),
+  };
+  const sample = sampleOf(file, syntax, skipLines).slice(header ? 1 : 0);
+  const names = header
+    ? namesOf(first, sample, file.label, warn)
+    : first.cells.map((_, index) => unnamed(index));
+  const [newline = '\n'] = /\r\n?|\n/.exec(file.head) ?? [];
+  return { ...syntax, skipLines, header, names, newline, sample };
+}
+
+/** The records before the first fault, which the reading of the whole file will report. */
+function sampleOf(file: TextFile, syntax: Syntax, skipLines: number): CsvRecord[] {
+  const records: CsvRecord[] = [];
+  try {
+    for (const record of new CsvParser(syntax, file.label, skipLines).push(file.head, file.headIsWhole)) {
+      if (!record.blank && records.push(record) >= SAMPLE_RECORDS) break;
+    }
+  } catch (error) {
+    if (!(error instanceof MillraceError)) throw error;
+  }
+  return records;
+}
+
+function noHeader(file: TextFile, syntax: Syntax, skipLines: number): MillraceError {
+  // A malformed header throws its own error here.
+  Array.from(new CsvParser(syntax, file.label, skipLines).push(file.head, file.headIsWhole));
+  return file.headIsWhole
+    ? new MillraceError('INVALID_VALUE', `${file.label} is empty: it has no header line`)
+    : new MillraceError(
+        'LIMIT_EXCEEDED',
+        `${file.label} has no header line that ends within its first 256 kB`,
+      );
+}
+
+function bestReading(
+  file: TextFile,
+  read: (delimiter: string) => Reading,
+  warn: (message: string) => void,
+): Reading {
+  const width = ({ records, start }: Reading): number => records[start]?.cells.length ?? 0;
+  const [best, second] = DELIMITERS.filter((delimiter) => file.head.includes(delimiter))
+    .map(read)
+    .filter(({ score }) => score > 0)
+    .sort((left, right) => right.score - left.score || width(right) - width(left));
+  if (best && second?.score === best.score && width(second) === width(best)) {
+    warn(
+      `The cells of ${file.label} could be separated by ${displayValue(best.delimiter)} or by ${displayValue(second.delimiter)}, and the first was taken. Set 'csv.field-delimiter' to confirm or change that`,
+    );
+  }
+  return best ?? read(/\.tsv(\.gz)?$/i.test(file.label) ? '\t' : ',');
+}
+
+function isFilled(cell: string | null): cell is string {
+  return cell !== null && cell.trim() !== '';
+}
+
+function filledWidth({ cells }: CsvRecord): number {
+  return cells.findLastIndex(isFilled) + 1;
+}
+
+function isFigure(cell: string | null): boolean {
+  return cell !== null && /^[\s+-]*\d[\d\s.,:/TZ+-]*$/.test(cell);
+}
+
+function scoreOf(records: readonly CsvRecord[]): number {
+  const [header] = records;
+  if (!header || header.cells.length < 2) return 0;
+  const fits = (record: CsvRecord): boolean =>
+    record.cells.length >= filledWidth(header) && filledWidth(record) <= header.cells.length;
+  return records.filter(fits).length;
+}
+
+/** The first record as wide as the table, if there is a sign that those above it are titles. Otherwise 0. */
+function findHeader(records: readonly CsvRecord[]): number {
+  const counts = new Map<number, number>();
+  for (const width of records.map(filledWidth))
+    if (width > 1) counts.set(width, (counts.get(width) ?? 0) + 1);
+  const [usual = Infinity] =
+    [...counts].sort((left, right) => right[1] - left[1] || right[0] - left[0])[0] ?? [];
+  const isComment = ({ cells }: CsvRecord): boolean =>
+    /^#(\s|$)/.test(cells[0] ?? '') && cells.length < usual;
+  const start = records.findIndex((record) => filledWidth(record) >= usual);
+  if (start <= 0 || start > MOST_TITLE_RECORDS) return 0;
+
+  const [titles, header, rows] = [records.slice(0, start), records[start]!, records.slice(start + 1)];
+  const names = header.cells.slice(0, filledWidth(header));
+  const namesColumns =
+    isFilled(names[0] ?? null) && !isFigure(names[0]!) && new Set(names).size === names.length;
+  const setApart = header.line > titles.at(-1)!.line + 1 || titles.every(isComment);
+  const padded = titles.every((title) => filledWidth(title) === 1 && title.cells.length >= usual);
+  const overFigures =
+    rows.length > 0 &&
+    names.some((name, index) => !isFigure(name) && isFigure(rows[0]!.cells[index] ?? null));
+  return namesColumns &&
+    scoreOf(records.slice(start)) > rows.length / 2 &&
+    (setApart || padded || overFigures)
+    ? start
+    : 0;
+}
+
+/** Every separator is followed by a space, in the header and in the rows. */
+function isPadded(head: string, delimiter: string, skipLines: number): boolean {
+  if (delimiter === ' ' || delimiter === '\t') return false;
+  const lines = head
+    .slice(0, 16_384)
+    .split(/\r\n?|\n/)
+    .slice(skipLines)
+    .join('\n');
+  const bare = lines.replace(/"[^"]*("|$)/g, 'x').split('\n');
+  const afterSeparators = (line: string): string[] =>
+    line
+      .split(delimiter)
+      .slice(1)
+      .filter((cell) => cell !== '');
+  return (
+    afterSeparators(bare[0]!).length > 0 &&
+    bare.every((line) => afterSeparators(line).every((cell) => cell.startsWith(' ')))
+  );
+}
+
+function unnamed(index: number): string {
+  return `column${index + 1}`;
+}
+
+function namesOf(
+  header: CsvRecord,
+  rows: readonly CsvRecord[],
+  label: string,
+  warn: (message: string) => void,
+): string[] {
+  const width = Math.min(header.cells.length, Math.max(1, filledWidth(header), ...rows.map(filledWidth)));
+  const taken = new Set<string>();
+  return header.cells.slice(0, width).map((cell, index) => {
+    const written = cell?.replaceAll('\ufeff', '').trim().normalize('NFC') ?? '';
+    let name = written || unnamed(index);
+    for (let copy = 2; taken.has(name.toLowerCase()); copy++) name = `${written || unnamed(index)}_${copy}`;
+    taken.add(name.toLowerCase());
+    if (name !== written) {
+      const problem = written ? `repeats the name ${displayName(written)}` : 'has no name';
+      warn(`Column ${index + 1} of ${label} ${problem}, so it is called ${displayName(name)}`);
+    }
+    return name;
+  });
+}

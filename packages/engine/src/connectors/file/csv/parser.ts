@@ -1,0 +1,116 @@
+import { MillraceError } from '@millrace/core';
+import { MAX_RECORD_CHARACTERS, place, recordTooLong } from '../io/errors.js';
+
+export interface Syntax {
+  readonly delimiter: string;
+  readonly quote: string;
+  readonly trim?: boolean;
+  readonly nullLiteral?: string;
+}
+
+export interface CsvRecord {
+  /** The line that the record starts on. */
+  readonly line: number;
+  /** An unquoted empty cell is null. */
+  readonly cells: (string | null)[];
+  /** The line has nothing but separators. */
+  readonly blank: boolean;
+}
+
+const [LF, CR, SPACE] = [10, 13, 32];
+
+export function countLineEnds(text: string): number {
+  return text.match(/\r\n?|\n/g)?.length ?? 0;
+}
+
+/**
+ * Reads what DuckDB's reader refuses, and knows lines, which that one does not. Where both read a text they
+ * agree: any line end will do, spaces may stand around quotes, and a quote inside a bare cell is text.
+ */
+export class CsvParser {
+  private rest = '';
+  private line = 1;
+
+  constructor(
+    private readonly syntax: Syntax,
+    private readonly label: string,
+    private linesToSkip = 0,
+  ) {}
+
+  /** Gives the records that are complete so far. */
+  *push(chunk: string, last: boolean): Generator<CsvRecord> {
+    const text = this.rest + chunk;
+    let offset = this.skipLines(text, last);
+    while (this.linesToSkip === 0 && offset < text.length) {
+      const parsed = this.record(text, offset, last);
+      if (!parsed) break;
+      offset = parsed.end;
+      yield parsed;
+    }
+    this.rest = text.slice(offset);
+    if (this.rest.length > MAX_RECORD_CHARACTERS) throw recordTooLong(this.label, this.line);
+  }
+
+  private skipLines(text: string, last: boolean): number {
+    const lineEnd = last ? /\r\n?|\n/g : /\r\n|\r(?=[^])|\n/g;
+    let offset = 0;
+    for (; this.linesToSkip > 0 && lineEnd.test(text); this.linesToSkip--, this.line++) {
+      offset = lineEnd.lastIndex;
+    }
+    return offset;
+  }
+
+  private record(text: string, start: number, last: boolean): (CsvRecord & { end: number }) | undefined {
+    const { quote, trim, nullLiteral } = this.syntax;
+    const delimiter = this.syntax.delimiter.charCodeAt(0);
+    const isPadding = (at: number): boolean => text.charCodeAt(at) === SPACE && delimiter !== SPACE;
+    const cells: (string | null)[] = [];
+    let [at, lines, blank, quoted] = [start, 0, true, false];
+    for (;;) {
+      const cellStart = at;
+      while (isPadding(at)) at++;
+      if (text[at] === quote) {
+        let close = text.indexOf(quote, at + 1);
+        while (close >= 0 && text[close + 1] === quote) close = text.indexOf(quote, close + 2);
+        if (close < 0 && !last) return undefined;
+        if (close < 0) throw this.malformed(lines, 'has a quote that is never closed');
+        const inside = text.slice(at + 1, close);
+        cells.push(inside.replaceAll(quote + quote, () => quote));
+        lines += countLineEnds(inside);
+        [at, blank, quoted] = [close + 1, false, true];
+        while (isPadding(at)) at++;
+      } else {
+        for (let code; at < text.length; at++) {
+          if ((code = text.charCodeAt(at)) === delimiter || code === LF || code === CR) break;
+        }
+        const cell = trim ? text.slice(cellStart, at).trim() : text.slice(cellStart, at);
+        blank &&= cell === '';
+        cells.push(cell === '' || cell === nullLiteral ? null : cell);
+      }
+      const next = text.charCodeAt(at);
+      if (next === delimiter) {
+        at++;
+        continue;
+      }
+      // The next chunk may bring the rest of the cell, or the LF of a CRLF.
+      if (!last && at + (next === CR ? 1 : 0) >= text.length) return undefined;
+      if (at < text.length && next !== LF && next !== CR) {
+        throw this.malformed(
+          lines,
+          `has text after a closing quote. Write a quote inside a cell as ${quote}${quote}`,
+        );
+      }
+      const { line } = this;
+      this.line += lines + 1;
+      blank ||= !quoted && cells.length === 1 && cells[0]?.trim() === '';
+      return { line, cells, blank, end: at + (next === CR && text.charCodeAt(at + 1) === LF ? 2 : 1) };
+    }
+  }
+
+  private malformed(lines: number, problem: string): MillraceError {
+    return new MillraceError(
+      'INVALID_VALUE',
+      `The record at ${place(this.label, this.line + lines)} ${problem}`,
+    );
+  }
+}

@@ -1,0 +1,70 @@
+import { rename, rm } from 'node:fs/promises';
+import { MillraceError, type SchemaChange, type StatementContext, type TableName } from '@millrace/core';
+import { lockFile } from './io/atomic.js';
+import { attempt } from './io/errors.js';
+import { statOf } from './io/paths.js';
+import type { Namespace } from './namespace.js';
+import type { FileSpec } from './source.js';
+import { planCreateFile } from './table.js';
+
+export async function applyChange(
+  namespace: Namespace,
+  change: SchemaChange,
+  context: StatementContext,
+): Promise<void> {
+  const existing = async (name: TableName): Promise<FileSpec> => {
+    const spec = await namespace.find(name);
+    if (spec && (await statOf(spec.path))?.isFile()) return spec;
+    throw new MillraceError(
+      'NOT_SUPPORTED',
+      `${name.table} is not one regular file, so it cannot be dropped or renamed`,
+    );
+  };
+  switch (change.kind) {
+    case 'nothing':
+      return;
+    case 'create-schema':
+    case 'drop-schema':
+      if (!namespace.changeSchema) throw new MillraceError('NOT_SUPPORTED', 'A path has no schema');
+      return namespace.changeSchema(change);
+    case 'create-table': {
+      const spec = await namespace.place(change.name, change.definition.properties);
+      const transaction = await (
+        await planCreateFile(spec, change.definition, context)
+      ).begin({ number: 1, contended: false });
+      return void (await transaction.commit({ accepted: [] }).catch(async (error: unknown) => {
+        await transaction.rollback();
+        throw error;
+      }));
+    }
+    case 'drop-table': {
+      const spec = await existing(change.name);
+      return whileLocked(spec, context, () => rm(spec.path));
+    }
+    case 'alter-table': {
+      if (change.alteration.kind !== 'rename-table') {
+        throw new MillraceError(
+          'NOT_SUPPORTED',
+          'A file can be renamed, but not altered. Use CREATE OR REPLACE TABLE … AS',
+        );
+      }
+      const from = await existing(change.name);
+      const to = await namespace.place(change.alteration.to, {}, from);
+      return whileLocked(to, context, async () => {
+        if (await statOf(to.path)) throw new MillraceError('ALREADY_EXISTS', `${to.label} already exists`);
+        await whileLocked(from, context, () => rename(from.path, to.path));
+      });
+    }
+  }
+}
+
+function whileLocked(file: FileSpec, context: StatementContext, work: () => Promise<void>): Promise<void> {
+  return attempt(`Cannot change ${file.label}`, context.signal, async () => {
+    const unlock = await lockFile(file, context);
+    try {
+      await work();
+    } finally {
+      await unlock();
+    }
+  });
+}

@@ -1,0 +1,62 @@
+import type { Column, ColumnDefinition, StatementContext } from '@millrace/core';
+import type { FileOptions, FormatName } from './options.js';
+
+export interface SourceFile {
+  readonly path: string;
+  /** The path as the user gave it. */
+  readonly label: string;
+}
+
+/** What one statement knows of a file, or of the files of a glob. */
+export interface Contents {
+  readonly columns: readonly ColumnDefinition[];
+  readonly primaryKey?: readonly string[];
+  /** A query for the columns, with the rows in the file's order. It may stop after `limit` rows. */
+  select(columns: readonly string[], limit?: number): Promise<string>;
+  locate?(column: string, text: string): Promise<string | undefined>;
+  /** Writes the file again in the layout that it has. Throws `NOT_SUPPORTED` if that cannot be kept. */
+  rewriter(assigned: readonly Column[]): Encoder;
+}
+
+export interface Output {
+  readonly label: string;
+  readonly columns: readonly ColumnDefinition[];
+  readonly primaryKey: readonly string[];
+  readonly sql: string;
+  readonly gzip: boolean;
+}
+
+export type Encoder = (output: Output, path: string) => Promise<void>;
+
+export interface Format {
+  /** A file of this format remembers its columns' types and constraints. */
+  readonly typed?: boolean;
+  open(files: readonly SourceFile[], options: FileOptions, context: StatementContext): Promise<Contents>;
+  encoder(options: FileOptions, context: StatementContext): Encoder;
+}
+
+/** Formats are loaded on first use, to keep the engine's start quick. */
+export async function loadFormat(name: FormatName): Promise<Format> {
+  if (name === 'csv') return (await import('./csv/format.js')).csvFormat;
+  if (name === 'parquet') return (await import('./parquet/format.js')).parquetFormat;
+  return (await import('./json/format.js')).jsonFormat;
+}
+
+const EXTENSIONS: Readonly<Record<string, FileOptions>> = {
+  csv: { format: 'csv' },
+  tsv: { format: 'csv', delimiter: '\t' },
+  json: { format: 'json' },
+  jsonl: { format: 'jsonl' },
+  ndjson: { format: 'jsonl' },
+  parquet: { format: 'parquet' },
+};
+
+const EXTENSION = new RegExp(`\\.(${Object.keys(EXTENSIONS).join('|')})(\\.gz)?$`, 'i');
+
+export function optionsOfExtension(path: string): FileOptions | undefined {
+  return EXTENSIONS[EXTENSION.exec(path)?.[1]?.toLowerCase() ?? ''];
+}
+
+export function withoutExtension(name: string): string {
+  return name.replace(EXTENSION, '');
+}

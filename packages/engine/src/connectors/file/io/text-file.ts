@@ -1,0 +1,181 @@
+import { isUtf8 } from 'node:buffer';
+import { createReadStream, createWriteStream } from 'node:fs';
+import { pipeline } from 'node:stream/promises';
+import { createGunzip } from 'node:zlib';
+import { MillraceError, throwIfCancelled, type StatementContext } from '@millrace/core';
+import type { SourceFile } from '../format.js';
+import { decoderFor, encodingOfMark, surveyBytes, unmarkedUtf16 } from './encoding.js';
+import { attempt, place } from './errors.js';
+import { readHead } from './paths.js';
+
+const HEAD_BYTES = 256 * 1024;
+const CHUNK_BYTES = 2 ** 20;
+
+const NOT_TEXT: readonly [start: string, what: string][] = [
+  ['PK\x03\x04', 'a zip archive or an Excel workbook. Unpack it, or save it as CSV'],
+  ['\xd0\xcf\x11\xe0', 'an Excel workbook. Save it as CSV'],
+  ['\x28\xb5\x2f\xfd', 'compressed with zstd. Unpack it, or use gzip'],
+  ['\xfd7zXZ', 'compressed with xz. Unpack it, or use gzip'],
+  ['\xff\xfe\0\0', 'in UTF-32. Save it as UTF-8'],
+  ['PAR1\x15', "a Parquet file. Name it .parquet, or give the option 'format'"],
+];
+
+/** A file's text as plain UTF-8: the file itself if it is that already, and otherwise a spooled copy. */
+export class TextFile {
+  gzip = false;
+  byteOrderMark = false;
+  encoding = 'utf-8';
+  /** The start of the text. */
+  head = '';
+  headIsWhole = false;
+  private mustBeUtf8 = false;
+  private verified: Promise<void> | undefined;
+
+  private constructor(
+    public path: string,
+    readonly label: string,
+    private readonly context: StatementContext,
+  ) {}
+
+  static async open(
+    file: SourceFile,
+    encoding: string | undefined,
+    context: StatementContext,
+  ): Promise<TextFile> {
+    const text = new TextFile(file.path, file.label, context);
+    await text.reading(() => text.prepare(encoding));
+    return text;
+  }
+
+  /** Opening looks only at the head, to keep a clean file quick. This looks at every byte. */
+  verify(): Promise<void> {
+    return (this.verified ??= this.reading(() => this.settleEncoding()));
+  }
+
+  async *chunks(): AsyncGenerator<string> {
+    await this.verify();
+    const decoder = decoderFor('utf-8');
+    for await (const bytes of this.bytes()) yield decoder.decode(bytes, { stream: true });
+  }
+
+  /** The path of the text with no byte-order mark, for a reader that would refuse one. */
+  async unmarked(): Promise<string> {
+    if (this.byteOrderMark && this.encoding === 'utf-8') {
+      await (this.verified ??= this.reading(() => this.transcode('utf-8')));
+    }
+    return this.path;
+  }
+
+  /** Changing a file must not change its encoding behind the user's back. */
+  refuseRewriteUnlessUtf8(): void {
+    if (this.encoding !== 'utf-8')
+      throw cannotRewrite(this.label, `is in ${this.encoding}, and Millrace writes UTF-8`);
+  }
+
+  private reading<T>(work: () => Promise<T>): Promise<T> {
+    return attempt(`Cannot read ${this.label}`, this.context.signal, work);
+  }
+
+  private async *bytes(): AsyncGenerator<Buffer> {
+    for await (const bytes of createReadStream(this.path, { highWaterMark: CHUNK_BYTES })) {
+      throwIfCancelled(this.context.signal);
+      yield bytes as Buffer;
+    }
+  }
+
+  private async prepare(given: string | undefined): Promise<void> {
+    let head = await readHead(this.path, HEAD_BYTES);
+    if (head[0] === 0x1f && head[1] === 0x8b) {
+      // zlib checks the length and the checksum, so a download that was cut short fails here.
+      const plain = await this.context.runtime.spoolPath('.txt');
+      await pipeline(this.bytes(), createGunzip({ chunkSize: CHUNK_BYTES }), createWriteStream(plain));
+      [this.path, this.gzip] = [plain, true];
+      head = await readHead(plain, HEAD_BYTES);
+    }
+    const [, what] = NOT_TEXT.find(([start]) => head.toString('latin1', 0, start.length) === start) ?? [];
+    if (what) throw new MillraceError('NOT_SUPPORTED', `${this.label} is ${what}`);
+
+    const marked = encodingOfMark(head);
+    this.byteOrderMark = marked !== undefined;
+    const known = marked ?? given ?? unmarkedUtf16(head);
+    if (known !== undefined) this.verified = known === 'utf-8' ? undefined : this.transcode(known);
+    this.mustBeUtf8 = known !== undefined;
+    if (this.verified || !isUtf8(wholeLines(head))) {
+      await this.verify();
+      head = await readHead(this.path, HEAD_BYTES);
+    }
+    this.headIsWhole = head.length < HEAD_BYTES;
+    this.head = new TextDecoder().decode(head, { stream: true });
+  }
+
+  private async settleEncoding(): Promise<void> {
+    if (await this.isAllUtf8()) return;
+    const { badLine = 1, hasUtf8, western } = await surveyBytes(this.latin1Lines());
+    const where = place(this.label, badLine);
+    if (hasUtf8 || this.mustBeUtf8 || !western) {
+      throw new MillraceError(
+        'INVALID_VALUE',
+        `The text at ${where} is not UTF-8${hasUtf8 && western ? ', though other lines are' : ''}. ` +
+          `Save the file as UTF-8, or name its encoding with 'file.encoding'`,
+      );
+    }
+    this.context.warn(
+      `The text at ${where} is not UTF-8, so the file was read as Windows-1252. Set 'file.encoding' to confirm or change that`,
+    );
+    await this.transcode('windows-1252');
+  }
+
+  private async isAllUtf8(): Promise<boolean> {
+    const decoder = decoderFor('utf-8');
+    try {
+      for await (const bytes of this.bytes()) decoder.decode(bytes, { stream: true });
+      decoder.decode();
+      return true;
+    } catch (error) {
+      if (isDecodingError(error)) return false;
+      throw error;
+    }
+  }
+
+  private async *latin1Lines(): AsyncGenerator<string> {
+    let rest = '';
+    for await (const bytes of this.bytes()) {
+      const text = rest + bytes.toString('latin1');
+      const end = text.lastIndexOf('\n') + 1 || text.lastIndexOf('\r') + 1 || text.length;
+      yield text.slice(0, end);
+      rest = text.slice(end);
+    }
+    yield rest;
+  }
+
+  private async transcode(encoding: string): Promise<void> {
+    const decoder = decoderFor(encoding);
+    const copy = await this.context.runtime.spoolPath('.txt');
+    async function* decode(source: AsyncIterable<Buffer>): AsyncGenerator<string> {
+      for await (const bytes of source) yield decoder.decode(bytes, { stream: true });
+      yield decoder.decode();
+    }
+    await pipeline(decode(this.bytes()), createWriteStream(copy)).catch((cause: unknown) => {
+      if (!isDecodingError(cause)) throw cause;
+      const message = `${this.label} is not valid ${encoding}. Name its encoding with 'file.encoding'`;
+      throw new MillraceError('INVALID_VALUE', message, { cause });
+    });
+    [this.path, this.encoding] = [copy, encoding];
+  }
+}
+
+export function cannotRewrite(label: string, reason: string): MillraceError {
+  return new MillraceError(
+    'NOT_SUPPORTED',
+    `${label} cannot be changed in place: it ${reason}. Write a new file with CREATE TABLE … AS`,
+  );
+}
+
+function isDecodingError(error: unknown): boolean {
+  return (error as NodeJS.ErrnoException).code === 'ERR_ENCODING_INVALID_ENCODED_DATA';
+}
+
+/** The head may end in the middle of a character. */
+function wholeLines(head: Buffer): Buffer {
+  return head.length < HEAD_BYTES ? head : head.subarray(0, head.lastIndexOf('\n') + 1);
+}

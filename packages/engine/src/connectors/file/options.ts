@@ -1,0 +1,114 @@
+import {
+  OptionReader,
+  parsers,
+  type Options,
+  type Parser,
+  type Setting,
+  type Settings,
+} from '@millrace/core';
+
+export type FormatName = 'csv' | 'json' | 'jsonl' | 'parquet';
+export type DateOrder = 'day-first' | 'month-first';
+
+/** How files are read and written. What is left out is found from the file. */
+export interface FileOptions {
+  readonly format?: FormatName;
+  readonly encoding?: string;
+  readonly delimiter?: string;
+  readonly quote?: string;
+  readonly header?: boolean;
+  readonly skipLines?: number;
+  readonly trim?: boolean;
+  readonly nullLiteral?: string;
+  readonly decimalSeparator?: '.' | ',';
+  readonly dateOrder?: DateOrder;
+  readonly dateFormat?: string;
+}
+
+const character: Parser<string> = {
+  expects: "one ASCII character, or '\\t' for a tab",
+  parse: (text) => (text === '\\t' ? '\t' : /^[\t -~]$/.test(text) ? text : undefined),
+};
+
+const encoding: Parser<string> = {
+  expects: "the name of an encoding, such as 'utf-8', 'windows-1252' or 'shift_jis'",
+  parse(text) {
+    try {
+      return new TextDecoder(text).encoding;
+    } catch {
+      return undefined;
+    }
+  },
+};
+
+const dateFormat: Parser<string> = {
+  expects: "a pattern of %d, %m, %b, %B, %y, %Y, %H, %I, %M, %S, %f and %p, such as '%d/%m/%y'",
+  parse: (text) => (/^([^%]|%[dmbByYHIMSfp])+$/.test(text) && /%y/i.test(text) ? text : undefined),
+};
+
+const SETTINGS: { readonly [Name in keyof FileOptions]-?: Setting<NonNullable<FileOptions[Name]>> } = {
+  format: {
+    key: 'file.format',
+    description: 'The format of a file whose name does not tell it',
+    parser: parsers.choice('csv', 'json', 'jsonl', 'parquet'),
+  },
+  encoding: { key: 'file.encoding', description: 'The encoding of a CSV or JSON file', parser: encoding },
+  delimiter: { key: 'csv.field-delimiter', description: 'The character between cells', parser: character },
+  quote: { key: 'csv.quote-character', description: 'The character around a quoted cell', parser: character },
+  header: { key: 'csv.header', description: 'Whether a line names the columns', parser: parsers.boolean },
+  skipLines: {
+    key: 'csv.skip-lines',
+    description: 'How many lines stand above the header',
+    parser: parsers.integer(0, 1000),
+  },
+  trim: {
+    key: 'csv.trim',
+    description: 'Whether to drop spaces around unquoted cells',
+    parser: parsers.boolean,
+  },
+  nullLiteral: {
+    key: 'csv.null-literal',
+    description: 'An unquoted text that means NULL',
+    parser: parsers.string,
+  },
+  decimalSeparator: {
+    key: 'csv.decimal-separator',
+    description: 'The mark before the fraction of a number',
+    parser: parsers.choice('.', ','),
+  },
+  dateOrder: {
+    key: 'csv.date-order',
+    description: 'How to read a date such as 03/04/2024',
+    parser: parsers.choice('day-first', 'month-first'),
+  },
+  dateFormat: {
+    key: 'csv.date-format',
+    description: 'The pattern of dates in an unusual form',
+    parser: dateFormat,
+  },
+};
+
+export const FILE_SETTINGS: readonly Setting[] = Object.values(SETTINGS);
+
+function collect(valueOf: (setting: Setting) => unknown): FileOptions {
+  const entries = Object.entries(SETTINGS).map(([name, setting]) => [name, valueOf(setting)] as const);
+  return Object.fromEntries(entries.filter(([, value]) => value !== undefined));
+}
+
+/** Each setting is also an option, under the same key but for `format`. */
+export function readFileOptions(reader: OptionReader): FileOptions {
+  return collect((setting) =>
+    reader.optional(setting === SETTINGS.format ? 'format' : setting.key, setting.parser),
+  );
+}
+
+export function parseFileOptions(options: Options, owner: string): FileOptions {
+  const reader = new OptionReader(options, owner);
+  const parsed = readFileOptions(reader);
+  reader.rejectUnknown();
+  return parsed;
+}
+
+export function optionsFromSettings(settings: Settings): FileOptions {
+  return collect((setting) => settings.get(setting));
+}

@@ -1,0 +1,119 @@
+import {
+  displayName,
+  MillraceError,
+  NO_CHANGES,
+  OptionReader,
+  type Alteration,
+  type Connector,
+  type ConnectorFactory,
+  type DeclaredTable,
+  type Options,
+  type Outcome,
+  type Receipt,
+  type SchemaChange,
+  type StatementContext,
+  type TableDeclaration,
+  type TableName,
+} from '@millrace/core';
+import { writeConflict } from '../rewrite/transaction.js';
+import { altered } from './alter.js';
+import { DEFAULT_SCHEMA, emptyTable, MemoryStore } from './store.js';
+import { labelOf, lockTable, memoryTable, planCreate } from './table.js';
+
+/** Tables in the process's memory, which last until the connector is closed. */
+export const memory: ConnectorFactory = Object.assign(
+  (options: Options = {}): Connector => {
+    new OptionReader(options, 'the memory connector').rejectUnknown();
+    return connectorOn(new MemoryStore());
+  },
+  {
+    async declareTable(declaration: TableDeclaration): Promise<DeclaredTable> {
+      new OptionReader(declaration.properties, 'a memory table').rejectUnknown();
+      if (declaration.columns.length === 0) {
+        throw new MillraceError('INVALID_STATEMENT', 'A memory table needs a list of columns');
+      }
+      const store = new MemoryStore();
+      const table = { schema: DEFAULT_SCHEMA, table: declaration.name };
+      store.create(table, emptyTable(declaration));
+      return { connector: connectorOn(store), table };
+    },
+  },
+);
+
+function connectorOn(store: MemoryStore): Connector {
+  return {
+    spiVersion: 1,
+    name: 'memory',
+    defaultSchema: async () => DEFAULT_SCHEMA,
+    listSchemas: async () => [...store.schemas.keys()],
+    listTables: async (schema) => [...(store.schemas.get(schema)?.keys() ?? [])],
+    async getTable(name, context) {
+      const stored = store.find(name);
+      return stored && memoryTable(store, name, stored, context);
+    },
+    ddl: {
+      replacesTables: true,
+      apply: async (change, context, receipt) =>
+        store.alreadyApplied(receipt) ??
+        (change.kind === 'alter-table'
+          ? alterTable(store, change.name, change.alteration, context, receipt)
+          : store.commit(receipt, NO_CHANGES, () => applyAtOnce(store, change))),
+      planCreate: async (name, definition, context) => planCreate(store, name, definition, context),
+    },
+    receipts: { find: async (key) => store.receipt(key) },
+    close: async () => store.schemas.clear(),
+  };
+}
+
+function applyAtOnce(store: MemoryStore, change: Exclude<SchemaChange, { kind: 'alter-table' }>): void {
+  switch (change.kind) {
+    case 'create-schema':
+      if (store.schemas.has(change.schema)) {
+        throw new MillraceError('ALREADY_EXISTS', `The schema ${displayName(change.schema)} already exists`);
+      }
+      store.schemas.set(change.schema, new Map());
+      break;
+    case 'drop-schema':
+      if (store.tablesOf(change.schema).size > 0 && !change.cascade) {
+        throw new MillraceError(
+          'CONSTRAINT_VIOLATION',
+          `The schema ${displayName(change.schema)} still has tables. Add CASCADE to drop them too`,
+        );
+      }
+      store.schemas.delete(change.schema);
+      break;
+    case 'create-table':
+      store.create(change.name, emptyTable(change.definition), change.definition.replace);
+      break;
+    case 'drop-table':
+      store.tablesOf(change.name.schema).delete(change.name.table);
+      break;
+    case 'nothing':
+  }
+}
+
+async function alterTable(
+  store: MemoryStore,
+  name: TableName,
+  alteration: Alteration,
+  context: StatementContext,
+  receipt: Receipt | undefined,
+): Promise<Outcome> {
+  const label = labelOf(name, context);
+  const unlock = await lockTable(store, name, context);
+  try {
+    const earlier = store.alreadyApplied(receipt);
+    if (earlier) return earlier;
+    const before = store.find(name);
+    if (!before) throw new MillraceError('TABLE_NOT_FOUND', `The table ${label} does not exist`);
+    const after = await altered(before, alteration, label, context.runtime);
+    return store.commit(receipt, NO_CHANGES, () => {
+      if (store.find(name) !== before) throw writeConflict(label);
+      if (alteration.kind !== 'rename-table') return store.create(name, after, true);
+      store.create(alteration.to, after);
+      store.tablesOf(name.schema).delete(name.table);
+    });
+  } finally {
+    await unlock();
+  }
+}

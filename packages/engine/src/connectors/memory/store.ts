@@ -1,0 +1,110 @@
+import {
+  displayName,
+  MillraceError,
+  type Checkpoint,
+  type ColumnDefinition,
+  type Outcome,
+  type Properties,
+  type Receipt,
+  type ReceiptKey,
+  type SqlRuntime,
+  type StoredReceipt,
+  type TableDefinition,
+  type TableName,
+  type WriteCounts,
+} from '@millrace/core';
+import { noRows } from '../relations.js';
+import { refusePartitioning, storedColumn } from '../rewrite/definition.js';
+
+export interface StoredDefinition {
+  readonly columns: readonly ColumnDefinition[];
+  readonly primaryKey: readonly string[];
+  readonly properties: Properties;
+  readonly comment?: string;
+}
+
+/** Immutable, so a reader keeps its version while a writer makes the next. */
+export interface StoredTable {
+  readonly definition: StoredDefinition;
+  /** In the SPI's CSV dialect: exact for every type, compact, and outside the JavaScript heap. */
+  readonly chunks: readonly Uint8Array[];
+  readonly checkpoints: ReadonlyMap<string, Checkpoint>;
+}
+
+export function emptyTable(definition: TableDefinition): StoredTable {
+  refusePartitioning(definition, 'memory');
+  const { primaryKey, properties, comment } = definition;
+  const columns = definition.columns.map((column) => storedColumn(column, primaryKey));
+  return { definition: { columns, primaryKey, properties, comment }, chunks: [], checkpoints: new Map() };
+}
+
+/** Lends a table's rows to one statement, as a query. */
+export async function loadRows({ definition, chunks }: StoredTable, runtime: SqlRuntime): Promise<string> {
+  if (chunks.length === 0) return noRows(definition.columns);
+  async function* bytes(): AsyncIterable<Uint8Array> {
+    yield* chunks;
+  }
+  return (await runtime.load(definition.columns, { form: 'csv', bytes: bytes() })).sql;
+}
+
+export async function saveRows(
+  columns: readonly ColumnDefinition[],
+  sql: string,
+  runtime: SqlRuntime,
+): Promise<Uint8Array[]> {
+  const [row] = await runtime.query(`SELECT count(*) AS n FROM (${sql})`);
+  const rowCount = Number(row?.n);
+  const chunks: Uint8Array[] = [];
+  if (rowCount === 0) return chunks;
+  // A chunk may be a small view of a large buffer, which it would keep alive.
+  for await (const chunk of runtime.rowSource(columns, sql, rowCount).csv())
+    chunks.push(new Uint8Array(chunk));
+  return chunks;
+}
+
+export const DEFAULT_SCHEMA = 'default';
+
+/** Everything that one memory catalog holds. */
+export class MemoryStore {
+  readonly schemas = new Map<string, Map<string, StoredTable>>([[DEFAULT_SCHEMA, new Map()]]);
+  readonly locks = new Set<string>();
+  private readonly receipts = new Map<string, StoredReceipt>();
+
+  find({ schema, table }: TableName): StoredTable | undefined {
+    return this.schemas.get(schema)?.get(table);
+  }
+
+  tablesOf(schema: string): Map<string, StoredTable> {
+    const tables = this.schemas.get(schema);
+    if (tables) return tables;
+    throw new MillraceError('SCHEMA_NOT_FOUND', `The schema ${displayName(schema)} does not exist`);
+  }
+
+  create({ schema, table }: TableName, stored: StoredTable, replace = false): void {
+    const tables = this.tablesOf(schema);
+    if (tables.has(table) && !replace) {
+      throw new MillraceError('ALREADY_EXISTS', `The table ${displayName(schema, table)} already exists`);
+    }
+    tables.set(table, stored);
+  }
+
+  receipt({ runId, step }: ReceiptKey): StoredReceipt | undefined {
+    return this.receipts.get(`${step} ${runId}`);
+  }
+
+  alreadyApplied(receipt: Receipt | undefined): Outcome | undefined {
+    const stored = receipt && this.receipt(receipt);
+    return stored && { status: 'already-applied', receipt: stored };
+  }
+
+  /** Atomic because it never waits. `change` must throw before it changes anything, or not at all. */
+  commit(receipt: Receipt | undefined, counts: WriteCounts, change: () => void): Outcome {
+    const earlier = this.alreadyApplied(receipt);
+    if (earlier) return earlier;
+    change();
+    if (receipt) {
+      this.receipts.set(`${receipt.step} ${receipt.runId}`, { fingerprint: receipt.fingerprint, counts });
+    }
+    return { status: 'applied', counts };
+  }
+}

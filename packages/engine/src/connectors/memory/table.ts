@@ -1,0 +1,140 @@
+import {
+  displayName,
+  displayValue,
+  MillraceError,
+  type Checkpoint,
+  type Checkpoints,
+  type CreatePlan,
+  type StatementContext,
+  type Table,
+  type TableDefinition,
+  type TableName,
+} from '@millrace/core';
+import { noRows, once, project, scanOfQuery } from '../relations.js';
+import { waitForLock } from '../rewrite/lock.js';
+import type { RewriteTarget, Snapshot, Unlock } from '../rewrite/target.js';
+import { insertOf, planRewrite, writeConflict } from '../rewrite/transaction.js';
+import { emptyTable, loadRows, saveRows, type MemoryStore, type StoredTable } from './store.js';
+
+interface MemorySnapshot extends Snapshot {
+  readonly stored: StoredTable;
+}
+
+export function labelOf({ schema, table }: TableName, context: StatementContext): string {
+  return displayName(context.catalog, schema, table);
+}
+
+export function memoryTable(
+  store: MemoryStore,
+  name: TableName,
+  stored: StoredTable,
+  context: StatementContext,
+): Table {
+  const { definition } = stored;
+  const snapshot = snapshotOf(stored, context);
+  return {
+    ...definition,
+    scan: async ({ columns }) =>
+      scanOfQuery(async () => project(await snapshot.rows(), definition.columns, columns)),
+    writer: {
+      plan: async (request, writing) =>
+        planRewrite(targetOf(store, name, snapshot, writing), request, writing),
+      checkpoints: checkpointsOf(store, name),
+    },
+  };
+}
+
+export function planCreate(
+  store: MemoryStore,
+  name: TableName,
+  request: TableDefinition,
+  context: StatementContext,
+): CreatePlan {
+  const empty = emptyTable(request);
+  const { columns, primaryKey } = empty.definition;
+  const target: RewriteTarget = {
+    label: labelOf(name, context),
+    columns,
+    primaryKey,
+    lock: async () => () => undefined,
+    current: async () => ({ version: empty, rows: async () => noRows(columns) }),
+    admit: ({ receipt }) => store.alreadyApplied(receipt),
+    async store({ content, counts, request: { receipt } }) {
+      const chunks = content ? await saveRows(columns, await content.all(), context.runtime) : [];
+      return store.commit(receipt, counts, () => store.create(name, { ...empty, chunks }, request.replace));
+    },
+  };
+  return { ...planRewrite(target, insertOf(columns), context), columns };
+}
+
+export async function lockTable(
+  store: MemoryStore,
+  name: TableName,
+  context: StatementContext,
+): Promise<Unlock> {
+  const key = JSON.stringify([name.schema, name.table]);
+  await waitForLock(labelOf(name, context), context, () => !store.locks.has(key) && !!store.locks.add(key));
+  return () => void store.locks.delete(key);
+}
+
+function snapshotOf(stored: StoredTable, context: StatementContext): MemorySnapshot {
+  return { stored, version: stored.chunks, rows: once(() => loadRows(stored, context.runtime)) };
+}
+
+function targetOf(
+  store: MemoryStore,
+  name: TableName,
+  planned: MemorySnapshot,
+  context: StatementContext,
+): RewriteTarget<MemorySnapshot> {
+  const label = labelOf(name, context);
+  const { definition } = planned.stored;
+  return {
+    label,
+    ...definition,
+    lock: () => lockTable(store, name, context),
+    async current() {
+      const stored = store.find(name);
+      if (stored?.definition !== definition) throw writeConflict(label);
+      return stored === planned.stored ? planned : snapshotOf(stored, context);
+    },
+    admit({ receipt, checkpoint }) {
+      const earlier = store.alreadyApplied(receipt);
+      if (!earlier && checkpoint) checkSequence(checkpoint, store.find(name), label);
+      return earlier;
+    },
+    async store({ from: { stored }, content, counts, request: { receipt, checkpoint } }) {
+      const save = (sql: string): Promise<Uint8Array[]> => saveRows(definition.columns, sql, context.runtime);
+      let { chunks, checkpoints } = stored;
+      if (content?.appended) chunks = [...chunks, ...(await save(content.appended))];
+      else if (content) chunks = await save(await content.all());
+      if (checkpoint) checkpoints = new Map(checkpoints).set(checkpoint.job, checkpoint);
+      return store.commit(receipt, counts, () => {
+        if (store.find(name) !== stored) throw writeConflict(label);
+        store.create(name, { definition, chunks, checkpoints }, true);
+      });
+    },
+  };
+}
+
+function checkSequence({ job, sequence }: Checkpoint, stored: StoredTable | undefined, label: string): void {
+  if ((stored?.checkpoints.get(job)?.sequence ?? 0) === sequence - 1) return;
+  throw new MillraceError(
+    'POSITION_CONFLICT',
+    `Another run of the job ${displayValue(job)} has moved its position in ${label}`,
+  );
+}
+
+function checkpointsOf(store: MemoryStore, name: TableName): Checkpoints {
+  return {
+    claim: async (job) => store.find(name)?.checkpoints.get(job),
+    list: async () => [...(store.find(name)?.checkpoints.values() ?? [])],
+    async reset(job) {
+      const stored = store.find(name);
+      const checkpoints = new Map(stored?.checkpoints);
+      if (!stored || !checkpoints.delete(job)) return false;
+      store.create(name, { ...stored, checkpoints }, true);
+      return true;
+    },
+  };
+}

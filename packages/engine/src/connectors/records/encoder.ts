@@ -1,0 +1,128 @@
+import { displayName, MillraceError, type DataType, type TextPage } from '@millrace/core';
+import { toDeclaredText } from './declared-cell.js';
+import { toJsonText, typeOfValue, UnfitValue } from './json-cell.js';
+
+const PAGE_ROWS = 4096;
+const PAGE_CHARACTERS = 4 << 20;
+const MAX_COLUMNS = 4096;
+
+export interface Field {
+  readonly name: string;
+  readonly declared?: DataType;
+  readonly seen: Set<DataType | undefined>;
+  /** How many rows have the key. */
+  present: number;
+}
+
+/** How a page's first column lists a field that a row lacks. That column is NULL in a row that lacks none. */
+export function absenceMark(index: number): string {
+  return `,${index};`;
+}
+
+/** Turns objects into pages of text. The pages grow wider as new keys turn up. */
+export class RecordEncoder {
+  readonly fields: Field[] = [];
+  rowCount = 0;
+  private readonly indexes = new Map<string, number>();
+  private cells: (string | null | undefined)[][] = [];
+  private pageRows = 0;
+  private characters = 0;
+
+  constructor(
+    private readonly table: string,
+    private readonly declared: readonly { name: string; type?: DataType }[] | undefined,
+  ) {
+    for (const { name, type } of declared ?? []) this.addField(name, type);
+  }
+
+  /** Gives a page when one is full. */
+  add(record: unknown): TextPage | undefined {
+    this.rowCount++;
+    if (typeof record !== 'object' || record === null || Symbol.iterator in record || 'then' in record) {
+      this.refuseUnlessPlain(record);
+    }
+    const row = record as Record<string, unknown>;
+    if (this.declared) {
+      // An inherited getter counts, but not what every object inherits, such as `constructor`.
+      this.fields.forEach(({ name }, index) => {
+        if (Object.hasOwn(row, name) || !(name in Object.prototype)) this.put(index, row[name]);
+      });
+    } else {
+      for (const key of Object.keys(row)) this.put(this.indexes.get(key) ?? this.addField(key), row[key]);
+    }
+    return ++this.pageRows >= PAGE_ROWS || this.characters >= PAGE_CHARACTERS ? this.flush() : undefined;
+  }
+
+  flush(): TextPage {
+    const rowCount = this.pageRows;
+    const absences = new Array<string | null>(rowCount).fill(null);
+    const columns = this.cells.map((cells, index) => {
+      const mark = absenceMark(index);
+      for (let row = 0; row < rowCount; row++) {
+        if (cells[row] !== undefined) continue;
+        cells[row] = null;
+        absences[row] = (absences[row] ?? '') + mark;
+      }
+      return cells as (string | null)[];
+    });
+    this.cells = this.fields.map(() => []);
+    this.pageRows = this.characters = 0;
+    return { rowCount, columns: [absences, ...columns] };
+  }
+
+  private refuseUnlessPlain(record: unknown): void {
+    const isObject = typeof record === 'object' && record !== null;
+    if (
+      isObject &&
+      !(Symbol.iterator in record) &&
+      typeof (record as PromiseLike<void>).then !== 'function'
+    ) {
+      return;
+    }
+    const kind = Object.prototype.toString.call(record).slice('[object '.length, -1);
+    throw new MillraceError(
+      'INVALID_VALUE',
+      `Row ${this.rowCount} of ${displayName(this.table)} must be an object of columns, not ${kind}`,
+    );
+  }
+
+  private addField(name: string, declared?: DataType): number {
+    if (this.fields.length >= MAX_COLUMNS) {
+      throw new MillraceError(
+        'LIMIT_EXCEEDED',
+        `The rows of ${displayName(this.table)} have more than ${MAX_COLUMNS} different keys. Declare the columns that you need`,
+      );
+    }
+    if (this.indexes.has(name)) {
+      throw new MillraceError(
+        'INVALID_CONFIG',
+        `The column ${displayName(name)} of ${displayName(this.table)} is declared twice`,
+      );
+    }
+    this.indexes.set(name, this.fields.length);
+    this.cells.push([]);
+    return this.fields.push({ name, declared, seen: new Set(), present: 0 }) - 1;
+  }
+
+  private put(index: number, value: unknown): void {
+    if (value === undefined) return;
+    const field = this.fields[index]!;
+    field.present++;
+    this.cells[index]![this.pageRows] = value === null ? null : this.textOf(value, field);
+  }
+
+  private textOf(value: unknown, field: Field): string {
+    try {
+      const text = field.declared ? toDeclaredText(value, field.declared) : toJsonText(value);
+      if (!field.declared) field.seen.add(typeOfValue(value));
+      this.characters += text.length;
+      return text;
+    } catch (error) {
+      if (!(error instanceof UnfitValue)) throw error;
+      throw new MillraceError(
+        'INVALID_VALUE',
+        `The column ${displayName(field.name)} in row ${this.rowCount} of ${displayName(this.table)} is ${error.message}`,
+      );
+    }
+  }
+}

@@ -1,0 +1,137 @@
+import {
+  displayName,
+  MillraceError,
+  types,
+  type Column,
+  type DataType,
+  type SqlRuntime,
+  type StatementContext,
+  type Table,
+  type TextPage,
+} from '@millrace/core';
+import { quoteString } from '@millrace/duckdb';
+import type { DeclaredColumns, JavaScriptTable, RecordSource } from '../../api.js';
+import { parseType } from '../../sql/types.js';
+import { convertText } from '../conversion.js';
+import { presenceColumn } from '../presence.js';
+import { indexOfColumn, positional, scanOf, scanOfQuery, slots, unionAll } from '../relations.js';
+import { absenceMark, RecordEncoder, type Field } from './encoder.js';
+import { commonType } from './json-cell.js';
+import { encodedPages } from './source.js';
+
+/** Pages of one width, stored in the runtime. */
+interface Segment {
+  readonly sql: string;
+  readonly width: number;
+}
+
+/** Rows from the program as a table. The source is read here, once, so a retry does not read it again. */
+export async function recordsTable(
+  name: string,
+  source: JavaScriptTable,
+  context: StatementContext,
+): Promise<Table> {
+  const { rows, declared } = unpack(name, source);
+  const encoder = new RecordEncoder(name, declared && declaredColumns(declared));
+  const segments = await spool(encodedPages(name, rows, encoder, context.signal), context.runtime);
+  const { fields, rowCount } = encoder;
+  if (fields.length === 0) {
+    if (rowCount > 0)
+      throw new MillraceError('INVALID_VALUE', `The rows of ${displayName(name)} have no keys`);
+    return {
+      columns: [],
+      acceptsAnyColumn: true,
+      scan: async () => scanOf(() => ({ form: 'pages', pages: [] })),
+    };
+  }
+
+  const names = fields.map((field) => field.name);
+  const sparse = fields.flatMap((field, index) =>
+    field.present < rowCount ? [{ index, column: presenceColumn(field.name, names) }] : [],
+  );
+  const visible = fields.map((field, index) =>
+    columnOf(field, sparse.find((entry) => entry.index === index)?.column.name),
+  );
+  const columns = [...visible, ...sparse.map(({ column }) => column)];
+
+  function valueIn({ width }: Segment, columnName: string): string {
+    const index = indexOfColumn(columns, columnName);
+    if (index < fields.length) {
+      const cell = index + 1 < width ? `c${index + 1}` : 'CAST(NULL AS VARCHAR)';
+      return fields[index]!.declared ? convertText(cell, columns[index]!, displayName(name)) : cell;
+    }
+    const field = sparse[index - fields.length]!.index;
+    return field + 1 < width ? `c0 IS NULL OR NOT contains(c0, '${absenceMark(field)}')` : 'false';
+  }
+
+  const select = (columnNames: readonly string[]): string =>
+    unionAll(
+      segments.map((segment) => {
+        const values = columnNames.map((column, index) => `${valueIn(segment, column)} AS v${index}`);
+        return `SELECT ${values.join(', ')} FROM ${positional(segment.sql, segment.width)}`;
+      }),
+    );
+
+  return {
+    columns,
+    scan: async (request) => scanOfQuery(() => select(request.columns)),
+    async locate(column, text, { runtime }) {
+      const [row] = await runtime.query(
+        `SELECT n FROM (SELECT v0, row_number() OVER () AS n FROM (${select([column])}))
+         WHERE v0 IN (${quoteString(text)}, ${quoteString(JSON.stringify(text))}) ORDER BY n LIMIT 1`,
+      );
+      return row && `${displayName(name)}, row ${Number(row.n)}`;
+    },
+  };
+}
+
+function columnOf({ name, declared, seen }: Field, presence: string | undefined): Column {
+  return { name, type: declared ?? { kind: 'untyped', cells: 'json', hint: commonType(seen) }, presence };
+}
+
+function isSource(value: unknown): value is RecordSource {
+  return (
+    typeof value === 'object' && value !== null && (Symbol.iterator in value || Symbol.asyncIterator in value)
+  );
+}
+
+function unpack(name: string, source: JavaScriptTable): { rows: RecordSource; declared?: DeclaredColumns } {
+  if (isSource(source)) return { rows: source };
+  if (isSource(source?.rows)) return { rows: source.rows, declared: source.columns };
+  throw new MillraceError(
+    'INVALID_CONFIG',
+    `The table ${displayName(name)} must be an array or iterable of objects, or { rows, columns }`,
+  );
+}
+
+function declaredColumns(declared: DeclaredColumns): { name: string; type?: DataType }[] {
+  const list: Extract<DeclaredColumns, readonly unknown[]> = Array.isArray(declared)
+    ? declared
+    : Object.entries(declared as Record<string, DataType | string>).map(([name, type]) => ({ name, type }));
+  return list.map((entry) => {
+    const { name, type } = typeof entry === 'string' ? { name: entry, type: undefined } : entry;
+    return { name, type: typeof type === 'string' ? parseType(type) : type };
+  });
+}
+
+/** Stores the pages as they come. A page with new columns starts a new segment. */
+async function spool(pages: AsyncGenerator<TextPage, void>, runtime: SqlRuntime): Promise<Segment[]> {
+  const segments: Segment[] = [];
+  let next = await pages.next();
+  async function* ofWidth(width: number): AsyncIterable<TextPage> {
+    for (; !next.done && next.value.columns.length === width; next = await pages.next()) {
+      if (next.value.rowCount > 0) yield next.value;
+    }
+  }
+  try {
+    while (!next.done) {
+      const width = next.value.columns.length;
+      const columns = slots(width).map((slot) => ({ name: slot, type: types.string }));
+      const { sql } = await runtime.load(columns, { form: 'pages', pages: ofWidth(width) });
+      segments.push({ sql, width });
+    }
+  } finally {
+    await pages.return();
+  }
+  return segments;
+}

@@ -1,0 +1,75 @@
+import { setImmediate } from 'node:timers/promises';
+import {
+  cancelled,
+  displayName,
+  MillraceError,
+  throwIfCancelled,
+  toMillraceError,
+  type TextPage,
+} from '@millrace/core';
+import type { RecordSource } from '../../api.js';
+import type { RecordEncoder } from './encoder.js';
+
+/** Goes through the source once. The last page may be empty. */
+export async function* encodedPages(
+  name: string,
+  source: RecordSource,
+  encoder: RecordEncoder,
+  signal: AbortSignal,
+): AsyncGenerator<TextPage, void> {
+  try {
+    if (Symbol.asyncIterator in source) {
+      yield* asynchronousPages(source[Symbol.asyncIterator](), encoder, signal);
+    } else {
+      for (const record of source) {
+        const page = encoder.add(record);
+        if (!page) continue;
+        yield page;
+        await setImmediate();
+        throwIfCancelled(signal);
+      }
+    }
+    yield encoder.flush();
+  } catch (error) {
+    const doing = `The rows of ${displayName(name)} failed after row ${encoder.rowCount}`;
+    // The source cannot be read again, so even a transient fault of another statement's is final here.
+    if (error instanceof MillraceError && error.retryable) {
+      throw new MillraceError(error.code, `${doing}: ${error.message}`, { cause: error });
+    }
+    throw toMillraceError(error, 'EXTERNAL_ERROR', doing);
+  }
+}
+
+async function* asynchronousPages(
+  iterator: AsyncIterator<object>,
+  encoder: RecordEncoder,
+  signal: AbortSignal,
+): AsyncGenerator<TextPage, void> {
+  let ended = false;
+  const fill = async (): Promise<TextPage | undefined> => {
+    while (!signal.aborted) {
+      const next = await iterator.next();
+      if (next.done) break;
+      const page = encoder.add(next.value);
+      if (page) return page;
+    }
+    throwIfCancelled(signal);
+    ended = true;
+    return undefined;
+  };
+  try {
+    for (let page; (page = await unlessAborted(fill(), signal));) yield page;
+  } finally {
+    // A source that hangs would hold up its own `return`, and with it the cancellation.
+    const closing = ended ? undefined : Promise.resolve(iterator.return?.()).catch(() => undefined);
+    if (!signal.aborted) await closing;
+  }
+}
+
+function unlessAborted<T>(work: Promise<T>, signal: AbortSignal): Promise<T> {
+  return new Promise((resolve, reject) => {
+    const abort = (): void => reject(cancelled(signal));
+    signal.addEventListener('abort', abort);
+    void work.then(resolve, reject).finally(() => signal.removeEventListener('abort', abort));
+  });
+}
