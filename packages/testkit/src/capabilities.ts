@@ -26,6 +26,8 @@ export const CAPABILITIES = [
   'upserts',
   'not-null',
   'defaults',
+  /** `SET column = DEFAULT`. */
+  'update-to-default',
   /** `PARTITIONED BY (column)`. */
   'partitioning',
   /** A column's name can hold spaces, quotes and other punctuation. */

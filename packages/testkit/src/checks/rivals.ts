@@ -78,13 +78,17 @@ export const RIVAL_CHECKS: readonly Check[] = group('rivals', [
     async run(trial) {
       const { sql, target, expectApplied } = await prepareWrite(trial, MERGE);
       const before = await trial.contents(target);
-      let seen: string[] = [];
+      let reading: Promise<string[]> | undefined;
+      let seen: string[] | undefined;
       trial.rig.probe.once('commit', async (proceed) => {
-        seen = await trial.contents(target);
+        reading = trial.contents(target);
+        seen = await Promise.race([reading, setTimeout(PATIENCE_MILLISECONDS, undefined)]);
         return proceed();
       });
       await trial.execute(sql);
-      expectLines('What a reader saw before the commit', seen, before);
+      // A reader that was made to wait may see the table as it was, or as it is now.
+      const late = await reading;
+      if (seen || late?.join() !== MERGE.after.join()) expectLines('What a reader saw', late ?? [], before);
       await expectApplied();
     },
   },
