@@ -1,0 +1,107 @@
+import type { TableName } from '@millrace/core';
+import type { Metadata, SqlColumn, SqlTable } from '@millrace/jdbc-base';
+import type { PostgresConnection } from '../driver/connection.js';
+import { canBeName } from '../sql.js';
+import { SYSTEM } from './column-for.js';
+import { DESCRIBE_FAMILY, DESCRIBE_TABLE, DESCRIBE_TYPES, LIST_SCHEMAS, LIST_TABLES } from './queries.js';
+import type { ColumnFacts, FamilyFacts, TableFacts, TypeFacts } from './queries.js';
+import { typed, type ServerType } from './types.js';
+
+const KINDS = {
+  r: 'table',
+  p: 'partitioned table',
+  v: 'view',
+  m: 'materialized view',
+  f: 'foreign table',
+} as const;
+
+export interface PostgresTable extends SqlTable {
+  /** Absent from a table that is yet to be created. */
+  readonly facts?: Omit<TableFacts, 'kind' | 'columns'> &
+    FamilyFacts & { readonly kind: (typeof KINDS)[keyof typeof KINDS] };
+}
+
+const NO_FAMILY: FamilyFacts = { rowTriggers: false, statementTriggers: false, foreignParts: false };
+
+export const metadata: Metadata<PostgresConnection, PostgresTable> = {
+  defaultSchema: async (connection) => (await firstColumn(connection, 'SELECT current_schema()'))[0],
+  currentRole: async (connection) => (await firstColumn(connection, 'SELECT current_user'))[0]!,
+  listSchemas: (connection) => firstColumn(connection, LIST_SCHEMAS),
+  listTables: async (connection, schema) =>
+    canBeName(schema) ? firstColumn(connection, LIST_TABLES, schema) : [],
+  describe,
+};
+
+async function firstColumn(
+  connection: PostgresConnection,
+  sql: string,
+  ...values: string[]
+): Promise<string[]> {
+  return (await connection.send(sql, values)).rows.flatMap(([text]) => text ?? []);
+}
+
+async function objects<T>(connection: PostgresConnection, sql: string, ...values: string[]): Promise<T[]> {
+  return (await firstColumn(connection, `SELECT to_json(found) FROM (${sql}) found`, ...values)).map(
+    (json) => JSON.parse(json) as T,
+  );
+}
+
+/** A plain table of built-in types takes one query. */
+async function describe(connection: PostgresConnection, name: TableName): Promise<PostgresTable | undefined> {
+  if (!canBeName(name.schema) || !canBeName(name.table)) return undefined;
+  const [found] = await objects<TableFacts>(connection, DESCRIBE_TABLE, name.schema, name.table);
+  if (!found) return undefined;
+  const { columns: own, ...table } = found;
+  const attributes = own ?? [];
+  const [family = NO_FAMILY] =
+    table.hasChildren || table.hasTriggers
+      ? await objects<FamilyFacts>(connection, DESCRIBE_FAMILY, table.oid)
+      : [];
+  const custom = attributes.filter(({ builtIn }) => !builtIn).map(({ type }) => type);
+  const types =
+    custom.length > 0 ? await objects<TypeFacts>(connection, DESCRIBE_TYPES, `{${custom.join(',')}}`) : [];
+
+  const columns = attributes.map((column): SqlColumn => {
+    const resolved = types.find(({ oid }) => oid === column.type);
+    const { sql, ...type } = typed(serverType(column, resolved, table));
+    return {
+      name: column.name,
+      ...type,
+      // A domain's own checks run when the target is written, after its triggers.
+      sql: { ...sql, name: column.spelled, staged: sql.name },
+      native: { system: SYSTEM, type: column.spelled },
+      notNull: column.notNull || undefined,
+      checksOwnNulls: (column.notNull && family.rowTriggers) || undefined,
+      hasDefault: column.hasDefault || resolved?.hasDefault || undefined,
+      generated: column.generated || undefined,
+      comment: column.comment ?? undefined,
+    };
+  });
+  // A parent's key does not cover the tables that inherit from it.
+  const key = table.kind === 'r' && table.hasChildren ? [] : (table.primaryKey ?? []);
+  const primaryKey = key.map((number) => attributes.find((column) => column.number === number)!.name);
+  return {
+    name,
+    columns,
+    primaryKey,
+    comment: table.comment ?? undefined,
+    facts: { ...table, ...family, kind: KINDS[table.kind] },
+  };
+}
+
+function serverType(
+  column: ColumnFacts,
+  resolved: TypeFacts | undefined,
+  { utf8 }: Pick<TableFacts, 'utf8'>,
+): ServerType {
+  const { modifier, spelled, unmodified } = resolved?.isDomain ? resolved : column;
+  return {
+    known: column.builtIn ?? resolved?.known ?? undefined,
+    modifier,
+    spelled,
+    unmodified,
+    labels: resolved?.labels ?? undefined,
+    looseCollation: column.looseCollation === true,
+    otherEncoding: !utf8,
+  };
+}

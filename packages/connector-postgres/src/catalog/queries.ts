@@ -1,0 +1,104 @@
+export const LIST_SCHEMAS = `SELECT nspname FROM pg_namespace WHERE nspname !~ '^pg_(toast|temp)' ORDER BY 1`;
+
+const READABLE = `c.relkind IN ('r', 'p', 'v', 'm', 'f')`;
+const IN_SCHEMA = 'c.relnamespace = (SELECT oid FROM pg_namespace WHERE nspname = $1)';
+
+export const LIST_TABLES = `SELECT relname FROM pg_class c WHERE ${IN_SCHEMA} AND ${READABLE} ORDER BY 1`;
+
+export interface TableFacts {
+  readonly oid: string;
+  readonly kind: 'r' | 'p' | 'v' | 'm' | 'f';
+  readonly hasChildren: boolean;
+  readonly hasTriggers: boolean;
+  readonly hasRules: boolean;
+  readonly rowSecurity: boolean;
+  /** Grants on single columns give neither a row's address nor the right to lock the table. */
+  readonly mayReadWhole: boolean;
+  readonly mayLock: boolean;
+  readonly mayLockRows: boolean;
+  readonly mayCreateTemporary: boolean;
+  readonly utf8: boolean;
+  readonly version: number;
+  readonly comment: string | null;
+  readonly primaryKey: readonly number[] | null;
+  readonly columns: readonly ColumnFacts[] | null;
+}
+
+export interface ColumnFacts {
+  readonly name: string;
+  readonly number: number;
+  readonly type: string;
+  readonly builtIn: string | null;
+  readonly modifier: number;
+  readonly spelled: string;
+  readonly unmodified: string;
+  readonly notNull: boolean;
+  readonly hasDefault: boolean;
+  readonly generated: boolean;
+  readonly looseCollation: boolean | null;
+  readonly comment: string | null;
+}
+
+/** It takes no lock, so it does not wait behind VACUUM FULL. */
+export const DESCRIBE_TABLE = `
+SELECT c.oid, c.relkind AS kind, c.relhastriggers AS "hasTriggers", c.relhasrules AS "hasRules",
+  c.relkind = 'p' OR c.relhassubclass AND EXISTS (SELECT FROM pg_inherits WHERE inhparent = c.oid) AS "hasChildren",
+  row_security_active(c.oid) AS "rowSecurity",
+  has_table_privilege(c.oid, 'SELECT') AS "mayReadWhole",
+  has_table_privilege(c.oid, 'UPDATE, DELETE, TRUNCATE') AS "mayLock",
+  has_any_column_privilege(c.oid, 'UPDATE') AS "mayLockRows",
+  has_database_privilege(current_database(), 'TEMP') AS "mayCreateTemporary",
+  getdatabaseencoding() = 'UTF8' AS utf8,
+  current_setting('server_version_num')::int AS version,
+  (SELECT description FROM pg_description WHERE (objoid, classoid, objsubid) = (c.oid, c.tableoid, 0)) AS comment,
+  (SELECT conkey FROM pg_constraint WHERE conrelid = c.oid AND contype = 'p') AS "primaryKey",
+  (SELECT json_agg(a) FROM (
+    SELECT attname AS name, attnum AS number, atttypid AS type, atttypmod AS modifier,
+      (SELECT typname FROM pg_type WHERE oid = atttypid AND typnamespace = 'pg_catalog'::regnamespace AND typtype <> 'e') AS "builtIn",
+      format_type(atttypid, atttypmod) AS spelled, format_type(atttypid, -1) AS unmodified,
+      attnotnull AS "notNull", atthasdef OR attidentity <> '' AS "hasDefault",
+      attidentity = 'a' OR attgenerated <> '' AS generated,
+      (SELECT NOT collisdeterministic FROM pg_collation WHERE oid = attcollation) AS "looseCollation",
+      (SELECT description FROM pg_description WHERE (objoid, classoid, objsubid) = (c.oid, c.tableoid, attnum)) AS comment
+    FROM pg_attribute WHERE attrelid = c.oid AND attnum > 0 AND NOT attisdropped ORDER BY attnum) a) AS columns
+FROM pg_class c WHERE ${IN_SCHEMA} AND c.relname = $2 AND ${READABLE}`;
+
+/** A table with its partitions and the tables that inherit from it. */
+export const FAMILY = `
+WITH RECURSIVE family (oid) AS (SELECT $1::oid UNION SELECT inhrelid FROM pg_inherits JOIN family ON inhparent = family.oid)`;
+
+export interface FamilyFacts {
+  /** BEFORE or INSTEAD OF, which may fill a column in. */
+  readonly rowTriggers: boolean;
+  readonly statementTriggers: boolean;
+  readonly foreignParts: boolean;
+}
+
+// In tgtype, 1 is FOR EACH ROW, 2 is BEFORE and 64 is INSTEAD OF.
+export const DESCRIBE_FAMILY = `${FAMILY}
+SELECT EXISTS (SELECT FROM pg_trigger JOIN family f ON tgrelid = f.oid WHERE tgtype & 1 = 1 AND tgtype & 66 <> 0) AS "rowTriggers",
+  EXISTS (SELECT FROM pg_trigger WHERE tgrelid = $1 AND tgtype & 1 = 0) AS "statementTriggers",
+  EXISTS (SELECT FROM pg_foreign_table JOIN family f ON ftrelid = f.oid) AS "foreignParts"`;
+
+export interface TypeFacts {
+  readonly oid: string;
+  readonly isDomain: boolean;
+  readonly hasDefault: boolean;
+  readonly known: string | null;
+  readonly modifier: number;
+  readonly spelled: string;
+  readonly unmodified: string;
+  readonly labels: readonly string[] | null;
+}
+
+/** Follows each domain down to the type that it stands on. */
+export const DESCRIBE_TYPES = `
+WITH RECURSIVE chain (oid, base, modifier, "hasDefault") AS (
+  SELECT oid, oid, -1, typdefaultbin IS NOT NULL FROM pg_type WHERE oid = ANY ($1::oid[])
+  UNION ALL
+  SELECT chain.oid, typbasetype, typtypmod, "hasDefault" FROM chain JOIN pg_type t ON t.oid = base WHERE typtype = 'd')
+SELECT chain.oid, chain.oid <> base AS "isDomain", "hasDefault", modifier,
+  CASE WHEN typnamespace = 'pg_catalog'::regnamespace OR typname = 'citext' AND typtype = 'b' THEN typname END AS known,
+  format_type(base, modifier) AS spelled, format_type(base, -1) AS unmodified,
+  (SELECT json_agg(enumlabel ORDER BY enumsortorder) FROM pg_enum WHERE enumtypid = base) AS labels
+FROM chain JOIN pg_type t ON t.oid = base WHERE typtype <> 'd'`;

@@ -1,0 +1,131 @@
+import { MAX_DECIMAL_PRECISION, types, type DataType, type OpaqueComparison } from '@millrace/core';
+import type { Comparison, SqlColumn, SqlType } from '@millrace/jdbc-base';
+import { isStorable, quoteText } from '../sql.js';
+
+/** A type as the server describes it, with domains resolved to what they stand on. */
+export interface ServerType {
+  /** Its name in `pg_type`, if it is built in or is `citext`. */
+  readonly known: string | undefined;
+  readonly modifier: number;
+  /** As SQL, with and without the modifier. */
+  readonly spelled: string;
+  readonly unmodified: string;
+  readonly labels?: readonly string[] | undefined;
+  /** Texts that differ may be equal. */
+  readonly looseCollation?: boolean;
+  /** The database's encoding is not UTF-8, so it lacks some characters and has another order. */
+  readonly otherEncoding?: boolean;
+}
+
+export type Typed = Pick<SqlColumn, 'type' | 'mayExceedType' | 'sql'>;
+
+const PLAIN: Readonly<Record<string, DataType>> = {
+  bool: types.boolean,
+  int2: types.smallint,
+  int4: types.integer,
+  int8: types.bigint,
+  float4: types.real,
+  float8: types.double,
+  text: types.string,
+  bytea: types.binary,
+  date: types.date,
+  uuid: types.uuid,
+  json: types.json,
+  jsonb: types.json,
+};
+
+/** Equal values of these print alike. That is not so of an interval, or of a range of decimals. */
+const CANONICAL = new Set(
+  'inet cidr macaddr macaddr8 bit varbit oid name char pg_lsn xid8 int4range int8range daterange'.split(' '),
+);
+const CONVERTS_TO: Readonly<Record<string, DataType>> = {
+  oid: types.bigint,
+  name: types.string,
+  char: types.string,
+};
+
+/** Lengths and precisions are stored with the size of a value's header added. */
+const HEADER = 4;
+const EXACT: Comparison = { grade: 'exact' };
+const BY_CODE_POINT: Comparison = { grade: 'exact', operand: (column) => `${column} COLLATE "C"` };
+
+export function typed(server: ServerType): Typed {
+  const type = dataType(server);
+  const sql: SqlType = {
+    name: server.spelled,
+    // A cast to a length would cut a value short, where assigning it fails.
+    bind: (placeholder) => `${placeholder}::${server.unmodified}`,
+    literal: (text) => (accepts(server, type, text) ? `${quoteText(text)}::${server.unmodified}` : undefined),
+    ...comparisons(server, type),
+  };
+  // NaN, years past 294247, and arrays with several dimensions or a first index other than 1.
+  const mayExceedType = ['decimal', 'timestamp', 'timestamptz', 'array'].includes(type.kind);
+  return mayExceedType ? { type, mayExceedType, sql } : { type, sql };
+}
+
+function dataType(server: ServerType): DataType {
+  const { known = '', modifier, labels, spelled: name } = server;
+  const element = known.startsWith('_') ? builtIn(known.slice(1), modifier) : undefined;
+  const type = element && element.kind !== 'numeric' ? types.array(element) : builtIn(known, modifier);
+  if (type) return type;
+  const opaque = (comparison: OpaqueComparison, convertsTo?: DataType): DataType => ({
+    kind: 'opaque',
+    name,
+    comparison,
+    ...(convertsTo && { convertsTo }),
+  });
+  if (labels) return opaque({ by: 'labels', labels }, types.string);
+  if (known === 'bpchar') return opaque({ by: 'ignore-padding' }, types.string);
+  if (known === 'citext') return opaque({ by: 'ignore-case' }, types.string);
+  return CANONICAL.has(known) ? opaque({ by: 'text' }, CONVERTS_TO[known]) : { kind: 'opaque', name };
+}
+
+function builtIn(name: string, modifier: number): DataType | undefined {
+  switch (name) {
+    case 'varchar':
+      return modifier < 0 ? types.string : types.varchar(modifier - HEADER);
+    case 'numeric': {
+      const precision = (modifier - HEADER) >> 16;
+      // A negative scale is stored in 11 bits, and so shows as a large one.
+      const scale = (modifier - HEADER) & 0xffff;
+      const fits = modifier >= 0 && precision <= MAX_DECIMAL_PRECISION && scale <= precision;
+      return fits ? types.decimal(precision, scale) : types.numeric;
+    }
+    case 'time':
+    case 'timetz':
+    case 'timestamp':
+    case 'timestamptz':
+      return types[name](modifier < 0 ? 6 : modifier);
+    default:
+      return Object.hasOwn(PLAIN, name) ? PLAIN[name] : undefined;
+  }
+}
+
+function comparisons(
+  { looseCollation, otherEncoding }: ServerType,
+  type: DataType,
+): Pick<SqlType, 'equality' | 'order'> {
+  const equality = looseCollation ? BY_CODE_POINT : EXACT;
+  switch (type.kind) {
+    case 'string':
+      return otherEncoding ? { equality } : { equality, order: BY_CODE_POINT };
+    case 'opaque':
+      // The server folds the case of a citext by its locale, which the engine does not know.
+      if (type.comparison?.by === 'labels') return { equality, order: EXACT };
+      return type.comparison?.by === 'ignore-padding' ? { equality } : {};
+    case 'json':
+    case 'array':
+    case 'timetz':
+      return {};
+    default:
+      return { equality, order: EXACT };
+  }
+}
+
+/** A constant that the server would refuse or round must not be sent, or a filter would fail or change. */
+function accepts({ labels, otherEncoding }: ServerType, { kind }: DataType, text: string): boolean {
+  if (!isStorable(text) || (otherEncoding && /[^\0-\x7f]/.test(text))) return false;
+  if (labels) return labels.includes(text);
+  const temporal = kind === 'date' || kind.startsWith('time');
+  return !temporal || !/^\d{5,}-| BC|\.\d{7}/.test(text);
+}

@@ -1,0 +1,30 @@
+import type { Dialect } from '@millrace/jdbc-base';
+import { columnFor } from './catalog/column-for.js';
+import { metadata, type PostgresTable } from './catalog/metadata.js';
+import { ddl } from './ddl.js';
+import type { PostgresConnection } from './driver/connection.js';
+import { connect } from './driver/connect.js';
+import { translateError } from './driver/errors.js';
+import type { Server } from './driver/server.js';
+import { merging } from './merging.js';
+import { scanning } from './scanning.js';
+import { quoteName } from './sql.js';
+import { staging } from './staging.js';
+import { transactions } from './transactions.js';
+
+export function postgresDialect(server: Server, copy: boolean): Dialect<PostgresConnection, PostgresTable> {
+  return {
+    name: 'postgres',
+    identifierCase: 'lower',
+    driver: { connect: () => connect(server), translateError },
+    metadata,
+    columnFor,
+    syntax: { quote: quoteName, placeholder: (position) => `$${position}` },
+    scanning: scanning(copy),
+    transactions,
+    merging,
+    staging: staging(copy),
+    ddl,
+    ledgerSchema: 'millrace',
+  };
+}

@@ -1,0 +1,76 @@
+import { displayName, MillraceError, types, type DataType } from '@millrace/core';
+import {
+  noRowId,
+  STAGED_STATEMENTS,
+  type Merging,
+  type RowId,
+  type RowIdColumn,
+  type Statements,
+  type Step,
+} from '@millrace/jdbc-base';
+import type { PostgresTable } from './catalog/metadata.js';
+
+function systemColumn(name: string, type: DataType, sqlType: string): RowIdColumn {
+  return {
+    name: `$${name}`,
+    type,
+    sql: { name: sqlType, bind: (placeholder) => `${placeholder}::${sqlType}` },
+    select: (prefix) => prefix + name,
+  };
+}
+
+const CTID = systemColumn('ctid', types.string, 'tid');
+const XMIN = systemColumn('xmin', types.bigint, 'xid');
+const TABLEOID = systemColumn('tableoid', types.bigint, 'oid');
+
+/**
+ * A `ctid` is a place in one table's file, so partitions and children need `tableoid`. VACUUM can give the
+ * place to another row, but never to one with the same `xmin`. VACUUM FULL can, and is kept out by the lock
+ * that the scan takes, since the scan and the changes share a transaction.
+ */
+function rowId(table: PostgresTable): RowId {
+  const { kind, foreignParts, hasChildren, mayReadWhole } = table.facts!;
+  if (kind !== 'table' && kind !== 'partitioned table')
+    throw noRowId(table, `a ${kind} has no dependable ctid`);
+  if (foreignParts) throw noRowId(table, 'some of them are in a foreign table, which has no dependable ctid');
+  if (!mayReadWhole) {
+    throw new MillraceError(
+      'PERMISSION_DENIED',
+      `Changing rows of ${displayName(table.name.schema, table.name.table)} needs SELECT on the whole table. ` +
+        'Grants on single columns do not cover ctid',
+    );
+  }
+  return { columns: hasChildren ? [CTID, XMIN, TABLEOID] : [CTID, XMIN], versioned: true };
+}
+
+const staged: Statements<Step> = {
+  update: STAGED_STATEMENTS.update,
+  delete: ({ target, source, on }) => `DELETE FROM ${target} USING ${source} WHERE ${on}`,
+  insert: (step) =>
+    step.assignments.length > 0
+      ? STAGED_STATEMENTS.insert(step)
+      : `INSERT INTO ${step.table} SELECT FROM ${step.source}`,
+};
+
+/**
+ * Separate statements would check foreign keys, and run ON DELETE SET NULL, between the steps. In one statement
+ * both wait for its end, as under the server's own MERGE. Asking for the count of the step before fixes the order.
+ */
+function combine(steps: readonly Step[]): string {
+  const count = (index: number): string => `(SELECT count(*) FROM step${index + 1})`;
+  const parts = steps.map((step, index) => {
+    const after =
+      index === 0 ? '' : ` ${step.action === 'insert' ? 'WHERE' : 'AND'} ${count(index - 1)} >= 0`;
+    return `step${index + 1} AS (${staged[step.action](step)}${after} RETURNING 1)`;
+  });
+  return `WITH ${parts.join(',\n  ')}\nSELECT ${steps.map((_, index) => count(index)).join(', ')}`;
+}
+
+export const merging: Merging<PostgresTable> = {
+  rowId,
+  staged,
+  combine,
+  inline: (rows, names) =>
+    `SELECT * FROM (VALUES ${rows.map((row) => `(${row.join(', ')})`).join(', ')}) v (${names.join(', ')})`,
+  runsEmptyBranches: ({ facts }) => facts?.statementTriggers === true,
+};

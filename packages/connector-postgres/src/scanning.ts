@@ -1,0 +1,79 @@
+import type { Scanning, Snapshot } from '@millrace/jdbc-base';
+import type { PostgresTable } from './catalog/metadata.js';
+import { FAMILY } from './catalog/queries.js';
+import type { PostgresConnection } from './driver/connection.js';
+import { quoteTable, quoteText } from './sql.js';
+
+const MOST_SPLITS = 256;
+/** Earlier versions read the whole table for each range of blocks. */
+const RANGE_SCANS_SINCE = 140_000;
+/** Stands in for the statistics of a table that has never been analysed. */
+const GUESSED_ROW_BYTES = 80;
+const BEGIN = 'BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY';
+
+const SIZE = `${FAMILY}
+SELECT sum(bytes), max(bytes) / block, sum(bytes * CASE WHEN reltuples > 0 AND relpages > 0
+  THEN reltuples / relpages / block ELSE 1.0 / ${GUESSED_ROW_BYTES} END)
+FROM family JOIN pg_class USING (oid), pg_relation_size(oid) bytes, CAST(current_setting('block_size') AS int) block GROUP BY block`;
+
+export function scanning(copy: boolean): Scanning<PostgresConnection, PostgresTable> {
+  return {
+    csv: copy ? (connection, sql) => connection.copyOut(sql) : undefined,
+    estimateRows: async (connection, table) =>
+      isStored(table) ? (await sizeOf(connection, table)).rows : Infinity,
+    split,
+  };
+}
+
+function isStored({ facts }: PostgresTable): boolean {
+  return (
+    facts !== undefined && facts.kind !== 'view' && facts.kind !== 'foreign table' && !facts.foreignParts
+  );
+}
+
+/** `blocks` is the length of the longest partition. */
+async function sizeOf(
+  connection: PostgresConnection,
+  { facts }: PostgresTable,
+): Promise<Record<'bytes' | 'blocks' | 'rows', number>> {
+  const [bytes = 0, blocks = 0, rows = 0] =
+    (await connection.send(SIZE, [facts!.oid])).rows[0]?.map(Number) ?? [];
+  return { bytes, blocks, rows };
+}
+
+/** Ranges of blocks, read through the parent so that its grants and policies hold for every partition. */
+async function split(
+  connection: PostgresConnection,
+  table: PostgresTable,
+  splitBytes: number,
+): Promise<Snapshot<PostgresConnection> | undefined> {
+  const { facts } = table;
+  if (
+    !facts?.mayReadWhole ||
+    facts.version < RANGE_SCANS_SINCE ||
+    !isStored(table) ||
+    facts.kind === 'materialized view'
+  )
+    return undefined;
+  const { bytes, blocks } = await sizeOf(connection, table);
+  const count = Math.min(MOST_SPLITS, blocks, Math.ceil(bytes / splitBytes));
+  if (count < 2) return undefined;
+
+  // After a TRUNCATE the table would look empty to the snapshot, so the lock comes first.
+  const lock = `LOCK TABLE ${quoteTable(table.name)} IN ACCESS SHARE MODE`;
+  connection.inTransaction = true;
+  const { rows } = await connection.send(`${BEGIN}; ${lock}; SELECT pg_export_snapshot()`);
+  const start = (index: number): string => `'(${Math.floor((blocks * index) / count)},0)'::tid`;
+  return {
+    // The last range is open, since the table may have grown.
+    conditions: Array.from({ length: count }, (_, index) =>
+      index === count - 1
+        ? `t.ctid >= ${start(index)}`
+        : `t.ctid >= ${start(index)} AND t.ctid < ${start(index + 1)}`,
+    ),
+    async join(follower) {
+      // Waiting behind DDL that itself waits for the leader would never end.
+      await follower.send(`${BEGIN}; SET TRANSACTION SNAPSHOT ${quoteText(rows[0]![0]!)}; ${lock} NOWAIT`);
+    },
+  };
+}

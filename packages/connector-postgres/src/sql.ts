@@ -1,0 +1,39 @@
+import { createHash } from 'node:crypto';
+import { displayValue, MillraceError, quoteIdentifier, type TableName } from '@millrace/core';
+
+const NAME_BYTES = 63;
+
+export function isStorable(text: string): boolean {
+  return !text.includes('\0') && text.isWellFormed();
+}
+
+export function canBeName(name: string): boolean {
+  return name !== '' && isStorable(name) && Buffer.byteLength(name) <= NAME_BYTES;
+}
+
+/** The server would cut a longer name short, and so might reach another table. */
+export function quoteName(name: string): string {
+  if (canBeName(name)) return quoteIdentifier(name);
+  throw new MillraceError(
+    'LIMIT_EXCEEDED',
+    `${displayValue(name)} cannot be a name in PostgreSQL, which takes 1 to ${NAME_BYTES} bytes of text`,
+  );
+}
+
+export function quoteTable({ schema, table }: TableName): string {
+  return `${quoteName(schema)}.${quoteName(table)}`;
+}
+
+/** Means the same whatever `standard_conforming_strings` is. */
+export function quoteText(text: string): string {
+  const quoted = `'${text.replaceAll("'", "''")}'`;
+  return text.includes('\\') ? `E${quoted.replaceAll('\\', '\\\\')}` : quoted;
+}
+
+/** The key of an advisory lock. */
+export function lockKey(...parts: readonly string[]): string {
+  const digest = createHash('sha256')
+    .update(JSON.stringify(['millrace', ...parts]))
+    .digest();
+  return String(digest.readBigUInt64BE() >> 1n);
+}

@@ -1,0 +1,79 @@
+import type { BeginRequest, CommitProbe, Transactions } from '@millrace/jdbc-base';
+import type { PostgresTable } from './catalog/metadata.js';
+import type { PostgresConnection } from './driver/connection.js';
+import { isServerError } from './driver/errors.js';
+import { lockKey, quoteTable } from './sql.js';
+
+const LONGEST_TIMEOUT = 2 ** 31 - 1;
+const IDLE_GRACE = '2 s';
+
+/** Changes with a restart or a crash, after which the id of an unfinished transaction may be given out again. */
+const INCARNATION =
+  "concat_ws(' ', extract(epoch FROM pg_postmaster_start_time()), extract(epoch FROM pg_stat_get_bgwriter_stat_reset_time()))";
+
+export const transactions: Transactions<PostgresConnection, PostgresTable> = {
+  begin,
+  async commit(connection) {
+    connection.inTransaction = false;
+    // The server answers COMMIT of a failed transaction with ROLLBACK, and not with an error.
+    if ((await connection.send('COMMIT')).command !== 'COMMIT')
+      throw new Error('the transaction was rolled back');
+  },
+  async rollback(connection) {
+    connection.inTransaction = false;
+    await connection.send('ROLLBACK');
+  },
+  async lockTable(connection, { name, facts }) {
+    if (!facts?.mayLock || (facts.kind !== 'table' && facts.kind !== 'partitioned table')) return false;
+    // A weaker mode lets SELECT FOR UPDATE in, whose UPDATE would then deadlock with ours. Readers go on.
+    await connection.send(`LOCK TABLE ${quoteTable(name)} IN EXCLUSIVE MODE`);
+    return true;
+  },
+  // Under row security the clause would hide the rows that may be read but not updated.
+  lockClause: ({ facts }) => (facts?.mayLockRows && !facts.rowSecurity ? 'FOR UPDATE' : undefined),
+};
+
+async function begin(
+  connection: PostgresConnection,
+  { lockTimeout, lock }: BeginRequest,
+): Promise<CommitProbe<PostgresConnection>> {
+  const key = lock && lockKey('table', lock.table.schema, lock.table.table);
+  const statements = [
+    'BEGIN ISOLATION LEVEL READ COMMITTED',
+    // To the server, zero means for ever.
+    `SET LOCAL lock_timeout TO ${Math.min(LONGEST_TIMEOUT, Math.max(1, lockTimeout))}`,
+    // Compiling these statements takes longer than it saves.
+    'SET LOCAL jit TO off',
+    ...(lock ? [`SELECT pg_advisory_xact_lock${lock.exclusive ? '' : '_shared'}(${key})`] : []),
+    `SELECT txid_current(), ${INCARNATION}`,
+  ];
+  connection.inTransaction = true;
+  const [id, incarnation] = (await connection.send(statements.join('; '))).rows[0]!;
+  return (other) => fateOf(other, id!, incarnation!);
+}
+
+async function fateOf(
+  connection: PostgresConnection,
+  id: string,
+  incarnation: string,
+): ReturnType<CommitProbe<PostgresConnection>> {
+  let status, now;
+  try {
+    [status, now] = (await connection.send(`SELECT txid_status($1), ${INCARNATION}`, [id])).rows[0]!;
+  } catch (error) {
+    // The id is in the future: a crash has wiped out every trace of the transaction.
+    if (isServerError(error) && error.code === '22023') return 'aborted';
+    throw error;
+  }
+  if (status === 'aborted') return 'aborted';
+  if (!status || now !== incarnation) return 'unknown';
+  if (status === 'committed') return 'committed';
+
+  // If the COMMIT never arrived, the server may not have noticed that its client is gone. End our own backend.
+  await connection.send(
+    `SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE backend_xid::text = ($1::bigint % 4294967296)::text
+     AND state = 'idle in transaction' AND state_change < now() - interval '${IDLE_GRACE}'`,
+    [id],
+  );
+  return 'pending';
+}

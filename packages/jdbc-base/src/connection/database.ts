@@ -1,0 +1,78 @@
+import { displayName, MillraceError, type StatementContext, type TableName } from '@millrace/core';
+import type { Dialect } from '../dialect/dialect.js';
+import type { SqlOptions } from '../options.js';
+import { SqlWriter } from '../sql/sql-writer.js';
+import { Pool } from './pool.js';
+import { Session, type Purpose } from './session.js';
+
+/** What all statements on one catalog share. */
+export class Database {
+  readonly sql: SqlWriter;
+  readonly pool: Pool;
+  private schema: string | undefined;
+
+  constructor(
+    readonly dialect: Dialect,
+    readonly options: SqlOptions,
+  ) {
+    this.sql = new SqlWriter(dialect.syntax);
+    this.pool = new Pool(dialect.driver, options.poolSize);
+    this.schema = options.schema;
+  }
+
+  open(purpose: Purpose): Promise<Session> {
+    return Session.open(this.dialect, this.pool, purpose);
+  }
+
+  /**
+   * A second connection, for whoever already holds one. Waiting for it could deadlock with statements that
+   * wait for the first one's locks, so the caller must be able to do without.
+   */
+  async openSpare(purpose: Purpose): Promise<Session | undefined> {
+    if (this.pool.spare === 0) return undefined;
+    return this.open(purpose).catch(() => undefined);
+  }
+
+  async use<T>(purpose: Purpose, work: (session: Session) => Promise<T>): Promise<T> {
+    const session = await this.open(purpose);
+    try {
+      return await work(session);
+    } finally {
+      await session.release();
+    }
+  }
+
+  async defaultSchema(session: Session): Promise<string | undefined> {
+    return (this.schema ??= await session.run((connection) =>
+      this.dialect.metadata.defaultSchema(connection),
+    ));
+  }
+
+  get knownDefaultSchema(): string | undefined {
+    return this.schema;
+  }
+
+  async ledgerSchema(session: Session): Promise<string> {
+    const schema =
+      this.options.ledgerSchema ?? this.dialect.ledgerSchema ?? (await this.defaultSchema(session));
+    if (schema !== undefined) return schema;
+    throw new MillraceError(
+      'INVALID_CONFIG',
+      "The ledger has no schema to live in. Set the option 'ledger-schema'",
+    );
+  }
+
+  /** The name of one of our own tables or columns, in the case that needs no quotes in this database. */
+  ownName(name: string): string {
+    return this.dialect.identifierCase === 'upper' ? name.toUpperCase() : name;
+  }
+}
+
+/** `verb` completes "Could not … pg.public.orders". */
+export function purposeOf(verb: string, context: StatementContext, name?: Partial<TableName>): Purpose {
+  return { failure: `Could not ${verb} ${fullName(context, name)}`, signal: context.signal };
+}
+
+export function fullName({ catalog }: StatementContext, { schema, table }: Partial<TableName> = {}): string {
+  return displayName(...[catalog, schema, table].filter((part) => part !== undefined));
+}

@@ -1,0 +1,68 @@
+import { createRequire } from 'node:module';
+import { cancelled, MillraceError, throwIfCancelled } from '@millrace/core';
+import type { KnexPool } from 'knex';
+import type { Connection, Driver } from '../dialect/driver.js';
+
+/** The longest delay that a timer takes. Waiting is bounded by the statement's signal and by the driver. */
+const NO_TIMEOUT = 2 ** 31 - 1;
+
+/** knex's pool over a dialect's own driver, so that a database which knex does not know has one too. */
+export class Pool {
+  private opened: KnexPool<Connection> | undefined;
+  private wanted = 0;
+  private closed = false;
+
+  constructor(
+    private readonly driver: Driver<Connection>,
+    private readonly size: number,
+  ) {}
+
+  /** How many connections could be had without waiting for another statement. */
+  get spare(): number {
+    return Math.max(0, this.size - this.wanted);
+  }
+
+  async acquire(signal: AbortSignal): Promise<Connection> {
+    if (this.closed) throw new MillraceError('CONNECTION_FAILED', 'The catalog has been closed');
+    this.wanted++;
+    let abort = (): void => {};
+    try {
+      throwIfCancelled(signal);
+      const pending = (this.opened ??= this.open()).acquire();
+      abort = () => pending.abort();
+      signal.addEventListener('abort', abort);
+      return await pending.promise;
+    } catch (error) {
+      this.wanted--;
+      throw signal.aborted ? cancelled(signal) : error;
+    } finally {
+      signal.removeEventListener('abort', abort);
+    }
+  }
+
+  /** A connection that is no longer usable is replaced when it is next asked for. */
+  release(connection: Connection): void {
+    this.wanted--;
+    this.opened?.release(connection);
+  }
+
+  async close(): Promise<void> {
+    this.closed = true;
+    await this.opened?.destroy();
+  }
+
+  private open(): KnexPool<Connection> {
+    // Loading all of knex would add a tenth of a second to every start.
+    const knex = createRequire(import.meta.url)('knex/lib/pool.js') as { KnexPool: typeof KnexPool };
+    return new knex.KnexPool<Connection>({
+      min: 0,
+      max: this.size,
+      create: () => this.driver.connect(),
+      validate: (connection) => connection.usable,
+      destroy: (connection) => connection.close(),
+      propagateCreateError: true,
+      acquireTimeoutMillis: NO_TIMEOUT,
+      createTimeoutMillis: NO_TIMEOUT,
+    });
+  }
+}

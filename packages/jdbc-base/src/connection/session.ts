@@ -1,0 +1,160 @@
+import { setMaxListeners } from 'node:events';
+import { setTimeout } from 'node:timers/promises';
+import { cancelled, MillraceError, throwIfCancelled } from '@millrace/core';
+import type { Dialect } from '../dialect/dialect.js';
+import type { Connection, Parameter, QueryResult, TextRow } from '../dialect/driver.js';
+import type { SqlColumn } from '../dialect/table.js';
+import type { Pool } from './pool.js';
+
+const CANCEL_TRIES = 10;
+const CANCEL_PAUSE_MS = 200;
+
+/** For work that must go on after its statement was cancelled. */
+export const UNCANCELLABLE: AbortSignal = new AbortController().signal;
+setMaxListeners(0, UNCANCELLABLE);
+
+export interface Purpose {
+  /** Opens the message of a server's error, such as `Could not read pg.public.orders`. */
+  readonly failure: string;
+  readonly signal: AbortSignal;
+}
+
+/** A connection on loan from the pool. Calls wait their turn, heed the signal and fail with our own errors. */
+export class Session {
+  private queue: Promise<void> = Promise.resolve();
+  private calls = 0;
+  private spoilt = false;
+  private released = false;
+
+  private constructor(
+    private readonly dialect: Dialect,
+    private readonly pool: Pool,
+    private readonly connection: Connection,
+    private readonly purpose: Purpose,
+  ) {}
+
+  static async open(dialect: Dialect, pool: Pool, purpose: Purpose): Promise<Session> {
+    const connection = await pool.acquire(purpose.signal).catch((error: unknown) => {
+      throw translate(dialect, purpose.failure, error);
+    });
+    return new Session(dialect, pool, connection, purpose);
+  }
+
+  /** Nothing is under way on it, and it is still connected. */
+  get ready(): boolean {
+    return this.calls === 0 && !this.released && this.connection.usable;
+  }
+
+  async run<T>(work: (connection: Connection) => Promise<T>, signal = this.purpose.signal): Promise<T> {
+    const leave = await this.enter(signal);
+    try {
+      return await work(this.connection);
+    } catch (error) {
+      throw signal.aborted ? cancelled(signal) : translate(this.dialect, this.purpose.failure, error);
+    } finally {
+      leave();
+    }
+  }
+
+  async *stream<T>(open: (connection: Connection) => AsyncIterable<T>): AsyncGenerator<T> {
+    const { signal, failure } = this.purpose;
+    const leave = await this.enter(signal);
+    try {
+      yield* open(this.connection);
+    } catch (error) {
+      throw signal.aborted ? cancelled(signal) : translate(this.dialect, failure, error);
+    } finally {
+      leave();
+    }
+  }
+
+  query(sql: string, parameters?: readonly Parameter[]): Promise<QueryResult> {
+    return this.run((connection) => connection.query(sql, parameters));
+  }
+
+  async execute(statements: string | readonly string[]): Promise<void> {
+    for (const sql of [statements].flat()) await this.query(sql);
+  }
+
+  executeMany(sql: string, columns: readonly SqlColumn[], rows: readonly TextRow[]): Promise<number> {
+    return this.run(async (connection) => {
+      if (connection.executeMany) return connection.executeMany(sql, columns, rows);
+      let count = 0;
+      for (const row of rows) {
+        throwIfCancelled(this.purpose.signal);
+        const parameters = columns.map((column, index) => ({ column, text: row[index] ?? null }));
+        count += (await connection.query(sql, parameters)).count;
+      }
+      return count;
+    });
+  }
+
+  rows(sql: string): AsyncGenerator<readonly TextRow[]> {
+    return this.stream(async function* (connection) {
+      yield* connection.stream?.(sql) ?? [(await connection.query(sql)).rows];
+    });
+  }
+
+  /** Ends the transaction that is open on it, by closing the connection if nothing else will. */
+  async rollback(): Promise<void> {
+    if (!this.ready) return this.spoil();
+    const { transactions } = this.dialect;
+    await this.run(async (connection) => transactions?.rollback(connection), UNCANCELLABLE).catch(() =>
+      this.spoil(),
+    );
+  }
+
+  /** Keeps the connection from being used again after its release. */
+  spoil(): void {
+    this.spoilt = true;
+  }
+
+  async release(): Promise<void> {
+    if (this.released) return;
+    this.released = true;
+    if (this.spoilt || this.calls > 0) await this.connection.close().catch(() => {});
+    this.pool.release(this.connection);
+  }
+
+  private async enter(signal: AbortSignal): Promise<() => void> {
+    const before = this.queue;
+    const done = new AbortController();
+    const cancel = (): void => void this.cancel(done.signal);
+    let next = (): void => {};
+    this.queue = new Promise((resolve) => (next = resolve));
+    this.calls++;
+    const leave = (): void => {
+      signal.removeEventListener('abort', cancel);
+      if (signal.aborted) done.abort();
+      this.calls--;
+      next();
+    };
+
+    await before;
+    if (signal.aborted || this.released) leave();
+    throwIfCancelled(signal);
+    if (this.released) {
+      throw new MillraceError('CONNECTION_FAILED', `${this.purpose.failure}: its transaction has ended`, {
+        retryable: true,
+      });
+    }
+    signal.addEventListener('abort', cancel);
+    return leave;
+  }
+
+  /** A request that overtakes its query is lost, so it is repeated. One that is late could hit the next query. */
+  private async cancel(done: AbortSignal): Promise<void> {
+    this.spoil();
+    for (let tries = 0; this.connection.cancel && tries < CANCEL_TRIES && !done.aborted; tries++) {
+      this.connection.cancel().catch(() => {});
+      await setTimeout(CANCEL_PAUSE_MS, undefined, { signal: done }).catch(() => {});
+    }
+    if (!done.aborted) await this.connection.close().catch(() => {});
+  }
+}
+
+function translate({ driver }: Dialect, failure: string, error: unknown): MillraceError {
+  if (error instanceof MillraceError) return error;
+  const { code, message, retryable, cause } = driver.translateError(error);
+  return new MillraceError(code, `${failure}: ${message}`, { retryable, cause });
+}

@@ -1,0 +1,72 @@
+import type { Connector, StatementContext, Table } from '@millrace/core';
+import { Database, purposeOf } from './connection/database.js';
+import { ddlOf } from './ddl/ddl.js';
+import type { Dialect } from './dialect/dialect.js';
+import type { Connection } from './dialect/driver.js';
+import type { SqlTable } from './dialect/table.js';
+import { ledgerOf, type Ledger } from './ledger/ledger.js';
+import { NON_TRANSACTIONAL, type SqlOptions } from './options.js';
+import { proceduresOf } from './procedures.js';
+import { plainScan, splitScan } from './read/scan.js';
+import { selectSql } from './read/select.js';
+import { Filters } from './sql/filters.js';
+import { Merge } from './write/merge.js';
+import { plainColumn, tableWriter } from './write/writer.js';
+
+/** Makes a catalog of a dialect. It does no I/O until a statement needs it. */
+export function sqlConnector<C extends Connection, T extends SqlTable>(
+  typed: Dialect<C, T>,
+  options: SqlOptions,
+): Connector {
+  // The base only ever hands a dialect the connections and tables that the dialect itself made.
+  const dialect = typed as unknown as Dialect;
+  const { metadata, transactions } = dialect;
+  const database = new Database(dialect, options);
+  const ledger = ledgerOf(database);
+  const ask = <R>(context: StatementContext, question: (connection: Connection) => Promise<R>): Promise<R> =>
+    database.use(purposeOf('use the catalog', context), (session) => session.run(question));
+
+  return {
+    spiVersion: 1,
+    name: dialect.name,
+    identifierCase: dialect.identifierCase,
+    defaultSchema: async (context) =>
+      database.knownDefaultSchema ??
+      database.use(purposeOf('use the catalog', context), (session) => database.defaultSchema(session)),
+    listSchemas: (context) => ask(context, (connection) => metadata.listSchemas(connection)),
+    listTables: (schema, context) => ask(context, (connection) => metadata.listTables(connection, schema)),
+    async getTable(name, context) {
+      const table = await ask(context, (connection) => metadata.describe(connection, name));
+      return table && tableOf(database, ledger, table);
+    },
+    ddl: dialect.ddl && ddlOf(database, ledger),
+    receipts: transactions && {
+      async find(key, _subject, context) {
+        const stored = await ledger.runs.find(key, context);
+        return stored && { fingerprint: stored.fingerprint, counts: stored.counts };
+      },
+    },
+    procedures: transactions && proceduresOf(database, ledger),
+    settings: transactions ? [] : [NON_TRANSACTIONAL],
+    close: () => database.pool.close(),
+  };
+}
+
+function tableOf(database: Database, ledger: Ledger, table: SqlTable): Table {
+  const filters = new Filters(database.sql, table);
+  return {
+    columns: table.columns.map(plainColumn),
+    primaryKey: table.primaryKey?.length ? table.primaryKey : undefined,
+    comment: table.comment,
+    gradeFilter: (filter) => filters.grade(filter),
+    explainScan: async (request) => [selectSql(database, table, request)],
+    async scan(request, context) {
+      const merge = Merge.current(context, database);
+      if (merge && request.within) return merge.scanSource(table, request);
+      return (
+        (await splitScan(database, table, request, context)) ?? plainScan(database, table, request, context)
+      );
+    },
+    writer: tableWriter(database, ledger, table),
+  };
+}

@@ -1,0 +1,66 @@
+import type { CreatePlan, StatementContext, TableDefinition, TableName } from '@millrace/core';
+import type { Database } from '../connection/database.js';
+import type { SqlTable } from '../dialect/table.js';
+import type { Ledger } from '../ledger/ledger.js';
+import { newRun, stagingTableName } from '../staging/layout.js';
+import type { Creation } from '../write/merge.js';
+import { resolveTarget } from '../write/target.js';
+import { plainColumn, writePlan, writeScope } from '../write/writer.js';
+import { createTableSql, ddlSyntax } from './statements.js';
+
+export function planCreate(
+  database: Database,
+  ledger: Ledger,
+  name: TableName,
+  definition: TableDefinition,
+  context: StatementContext,
+): CreatePlan {
+  const { dialect } = database;
+  const table: SqlTable = { name, columns: definition.columns.map((column) => dialect.columnFor(column)) };
+  const request = { statement: 'insert', branches: [{ action: 'insert', columns: table.columns }] } as const;
+  const creation = (dialect.transactions?.ddlCommits ? byRenaming : inTransaction)(
+    database,
+    table,
+    definition,
+  );
+  const plan = writePlan(
+    writeScope(database, ledger, name, context),
+    resolveTarget(database, table, request, context),
+    creation,
+  );
+  return {
+    ...plan,
+    columns: table.columns.map(plainColumn),
+    explain: [...createTableSql(database, name, definition), ...(plan.explain ?? [])],
+  };
+}
+
+function inTransaction(database: Database, table: SqlTable, definition: TableDefinition): Creation {
+  return async ({ session }, fill) => {
+    if (definition.replace)
+      await session.execute(ddlSyntax(database).dropTable(database.sql.table(table.name)));
+    await session.execute(createTableSql(database, table.name, definition));
+    return fill(table);
+  };
+}
+
+/** Where DDL commits, the table is filled under a staging name, which a sweep knows. */
+function byRenaming(database: Database, table: SqlTable, definition: TableDefinition): Creation {
+  const { staging } = database.dialect;
+  return async (transaction, fill) => {
+    const { session } = transaction;
+    const run = newRun();
+    const name = { schema: table.name.schema, table: stagingTableName(database, run, 't') };
+    const staged = database.sql.table(name);
+    await session.run(async (connection) => staging?.hold?.(connection, run));
+    try {
+      await session.execute(createTableSql(database, name, definition));
+      const counts = await fill({ ...table, name });
+      await session.execute(ddlSyntax(database).renameTable(name, table.name));
+      return counts;
+    } catch (error) {
+      transaction.afterwards(staging?.drop?.(staged) ?? `DROP TABLE IF EXISTS ${staged}`);
+      throw error;
+    }
+  };
+}

@@ -1,0 +1,61 @@
+import type { Column, Connector, TableName } from '@millrace/core';
+import type { DdlSyntax } from './ddl.js';
+import type { Connection, Driver } from './driver.js';
+import type { Merging, Staging } from './merging.js';
+import type { Scanning } from './scanning.js';
+import type { SqlColumn, SqlTable } from './table.js';
+import type { Transactions } from './transactions.js';
+
+/**
+ * What sets one SQL database apart. The first four members make a connector that reads, and each of the
+ * others is a capability. Members may throw the driver's own errors: `driver.translateError` sees them all.
+ */
+export interface Dialect<C extends Connection = Connection, T extends SqlTable = SqlTable> {
+  /** The connector's name, such as `postgres`. */
+  readonly name: string;
+  readonly driver: Driver<C>;
+  readonly metadata: Metadata<C, T>;
+  /** The column that this database would create for a definition. Throws `NOT_SUPPORTED` if it has none. */
+  columnFor(definition: Column): SqlColumn;
+
+  readonly identifierCase?: Connector['identifierCase'];
+  readonly syntax?: Partial<Syntax>;
+  readonly scanning?: Scanning<C, T>;
+  /**
+   * Without them there are no run ids, stream positions or CREATE TABLE AS, and rows are written in
+   * batches, only after `SET 'merge.non-transactional' = 'true'`.
+   */
+  readonly transactions?: Transactions<C, T>;
+  /** Declares that UPDATE, DELETE and MERGE work. `{}` is enough where standard SQL and the primary key do. */
+  readonly merging?: Merging<T>;
+  readonly staging?: Staging<C, T>;
+  /** Declares that DDL works. `{}` gives the standard statements. */
+  readonly ddl?: Partial<DdlSyntax>;
+  /** Where the ledger's tables live unless the option `ledger-schema` says. Default: the default schema. */
+  readonly ledgerSchema?: string;
+}
+
+export interface Metadata<C extends Connection, T extends SqlTable> {
+  defaultSchema(connection: C): Promise<string | undefined>;
+  listSchemas(connection: C): Promise<readonly string[]>;
+  listTables(connection: C, schema: string): Promise<readonly string[]>;
+  /** Looks up the exact name. */
+  describe(connection: C, name: TableName): Promise<T | undefined>;
+  /** Whom `setup_sql` grants the ledger to. */
+  currentRole?(connection: C): Promise<string>;
+}
+
+export interface Syntax {
+  /** Default: double quotes. It may refuse a name that the database would cut short. */
+  quote(name: string): string;
+  /** Counted from 1. Default: `?`. */
+  placeholder(position: number): string;
+  /** Default: `table AS alias`. */
+  alias(table: string, alias: string): string;
+  /** Default: `LIMIT n`. */
+  limit(rows: number): string;
+  /** A longer list becomes several, joined by OR. Default: no limit. */
+  readonly maxInList: number;
+  /** The most parameters in one statement. Default: 30,000. */
+  readonly maxParameters: number;
+}

@@ -1,0 +1,45 @@
+import type { MillraceError } from '@millrace/core';
+import type { SqlColumn } from './table.js';
+
+/** Every value crosses the driver in the form of `valueToText`, so that no driver's types round it. */
+export type TextRow = readonly (string | null)[];
+
+export interface Parameter {
+  readonly text: string | null;
+  /** The column that it is written to or compared with. */
+  readonly column: SqlColumn;
+}
+
+export interface QueryResult {
+  readonly rows: readonly TextRow[];
+  /** The rows that the statement wrote, or matched without changing them. */
+  readonly count: number;
+}
+
+export interface Driver<C extends Connection> {
+  /** Import the driver's package here, so that a catalog that is never used costs nothing. */
+  connect(): Promise<C>;
+  /**
+   * A lost connection must be `CONNECTION_FAILED`, a duplicate key `CONSTRAINT_VIOLATION` and a missing table
+   * `TABLE_NOT_FOUND`. Lost connections, and deadlocks (`WRITE_CONFLICT`), are `retryable`.
+   */
+  translateError(error: unknown): MillraceError;
+}
+
+/** Calls come one after another, but for `cancel` and `close`. Outside a transaction each one commits. */
+export interface Connection {
+  /** False once it is lost or closed. */
+  readonly usable: boolean;
+  query(sql: string, parameters?: readonly Parameter[]): Promise<QueryResult>;
+  /**
+   * Streams a query's rows in batches. If it is left early, it must leave an open transaction as it was.
+   * Default: one batch from `query`.
+   */
+  stream?(sql: string): AsyncIterable<readonly TextRow[]>;
+  /** Runs a statement once for each row of parameters, and sums the counts. Default: `query` for each. */
+  executeMany?(sql: string, columns: readonly SqlColumn[], rows: readonly TextRow[]): Promise<number>;
+  /** Asks the server to stop the call under way. Without it the connection is closed instead. */
+  cancel?(): Promise<void>;
+  /** Makes a call that is under way reject. It may be called twice. */
+  close(): Promise<void>;
+}

@@ -1,0 +1,24 @@
+import type { Connection } from './driver.js';
+import type { SqlTable } from './table.js';
+
+/** Faster ways to read. */
+export interface Scanning<C extends Connection, T extends SqlTable> {
+  /** A query's rows in the CSV dialect of `Rows`. If left early, it leaves an open transaction as it was. */
+  csv?(connection: C, sql: string): AsyncIterable<Uint8Array>;
+  /** About how many rows the table has. A scan is narrowed to its `keys` only if they are far fewer. */
+  estimateRows?(connection: C, table: T): Promise<number>;
+  /**
+   * Cuts a table into parts of about `splitBytes`, or gives undefined if it is too small. It may leave the
+   * connection in a transaction that keeps the snapshot alive, which `transactions.rollback` will end.
+   */
+  split?(connection: C, table: T, splitBytes: number): Promise<Snapshot<C> | undefined>;
+}
+
+export interface Snapshot<C extends Connection> {
+  /** Conditions on the alias `t`. Each row meets exactly one. */
+  readonly conditions: readonly string[];
+  /** What follows the table's name, such as `AS OF SCN 42`. */
+  readonly clause?: string;
+  /** Makes another connection see the snapshot, until `transactions.rollback`. */
+  join?(connection: C): Promise<void>;
+}

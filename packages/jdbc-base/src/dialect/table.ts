@@ -1,0 +1,43 @@
+import type { Column, TableName } from '@millrace/core';
+
+/** A dialect may extend it with what its other members need to know. */
+export interface SqlTable {
+  readonly name: TableName;
+  readonly columns: readonly SqlColumn[];
+  readonly primaryKey?: readonly string[];
+  readonly comment?: string;
+}
+
+export interface SqlColumn extends Column {
+  readonly sql: SqlType;
+}
+
+/** How a column's values are declared, read, written and compared. */
+export interface SqlType {
+  /** The type as CREATE TABLE spells it. */
+  readonly name: string;
+  /** The type of its column in a staging table, where that is not `name`. */
+  readonly staged?: string;
+  /** An expression that the driver gives in the form of `valueToText`. Default: the column itself. */
+  read?(column: string): string;
+  /** An expression that makes a value of this type from a bound text. Default: the placeholder itself. */
+  bind?(placeholder: string): string;
+  /**
+   * A constant for a filter, from a value in the form of `valueToText`. It must be safe for any text. Where
+   * it is absent or gives undefined, the engine applies the filter.
+   */
+  literal?(text: string): string | undefined;
+  /** Lets `=` and IN be pushed down, and `<>` and NOT if it is exact. */
+  readonly equality?: Comparison;
+  /** Lets `<`, `<=`, `>` and `>=` be pushed down. */
+  readonly order?: Comparison;
+  /** The database's NULL stands for a value too, so IS NULL is not pushed down. */
+  readonly blursNull?: boolean;
+}
+
+export interface Comparison {
+  /** `exact`: it agrees with `Predicate`. `inexact`: it holds for those rows and maybe for more. */
+  readonly grade: 'exact' | 'inexact';
+  /** Wraps the column, as in a COLLATE clause. */
+  operand?(column: string): string;
+}

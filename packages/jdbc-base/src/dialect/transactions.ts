@@ -1,0 +1,38 @@
+import type { TableName } from '@millrace/core';
+import type { Connection } from './driver.js';
+import type { SqlTable } from './table.js';
+
+/** The base sends `SAVEPOINT` and `ROLLBACK TO SAVEPOINT` itself. */
+export interface Transactions<C extends Connection, T extends SqlTable> {
+  /** DDL commits the open transaction, so staging tables are created before it begins. */
+  readonly ddlCommits?: boolean;
+  /** It has no `RELEASE SAVEPOINT`. */
+  readonly keepsSavepoints?: boolean;
+  /**
+   * Begins a transaction in which each statement sees what others have committed before it, and takes the
+   * lock. Where the database can tell the fate of a transaction later, it gives a way to ask.
+   */
+  begin(connection: C, request: BeginRequest): Promise<CommitProbe<C> | void>;
+  /** Both also release whatever `begin` and `staging.hold` took. */
+  commit(connection: C): Promise<void>;
+  rollback(connection: C): Promise<void>;
+  /** Shuts out every other writer of the table until the transaction ends. False if this role may not. */
+  lockTable?(connection: C, table: T): Promise<boolean>;
+  /** What makes a SELECT lock its rows, such as `FOR UPDATE`. */
+  lockClause?(table: T): string | undefined;
+}
+
+export interface BeginRequest {
+  /** In milliseconds, for every lock of the transaction. When it passes, fail with `LOCK_TIMEOUT`. */
+  readonly lockTimeout: number;
+  /**
+   * Keeps Millrace's own writers of one table apart, and need not affect anybody else. The table may not
+   * exist yet. A plain INSERT is not `exclusive`.
+   */
+  readonly lock?: { readonly table: TableName; readonly exclusive: boolean };
+}
+
+/** Asks another connection what became of a transaction whose COMMIT got no reply. */
+export type CommitProbe<C extends Connection> = (
+  connection: C,
+) => Promise<'committed' | 'aborted' | 'pending' | 'unknown'>;

@@ -1,0 +1,12 @@
+export { sqlConnector } from './connector.js';
+export type * from './dialect/ddl.js';
+export type * from './dialect/dialect.js';
+export type * from './dialect/driver.js';
+export type * from './dialect/merging.js';
+export type * from './dialect/scanning.js';
+export type * from './dialect/table.js';
+export type * from './dialect/transactions.js';
+export { readSqlOptions, type SqlOptions } from './options.js';
+export { ROW_STATEMENTS } from './write/row-changes.js';
+export { listOf, setList, STAGED_STATEMENTS } from './write/steps.js';
+export { noRowId, primaryKeyRowId } from './write/target.js';

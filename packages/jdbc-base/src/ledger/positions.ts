@@ -1,0 +1,146 @@
+import {
+  displayName,
+  displayValue,
+  MillraceError,
+  types,
+  valueToText,
+  type Checkpoint,
+  type Checkpoints,
+  type StatementContext,
+  type TableName,
+} from '@millrace/core';
+import { purposeOf, type Database } from '../connection/database.js';
+import type { Session } from '../connection/session.js';
+import { hasCode, ignoring } from '../util/errors.js';
+import { KEY, keyOf, LABEL, labelOf, LedgerTable, timestampOf, type Cells } from './ledger-table.js';
+
+const COLUMNS = {
+  target_key: KEY,
+  job_key: KEY,
+  target: LABEL,
+  job_name: types.string,
+  job_sequence: types.bigint,
+  stream: types.string,
+  stream_position: types.string,
+  job_state: types.binary,
+  commit_id: KEY,
+  committed_at: types.timestamp(3),
+};
+type Name = keyof typeof COLUMNS;
+
+const LISTED = ['job_name', 'job_sequence', 'stream', 'stream_position'] as const;
+
+/** How far each continuous job has come in each table. A commit compares and swaps its job's sequence. */
+export class Positions {
+  readonly table: LedgerTable<Name>;
+
+  constructor(private readonly database: Database) {
+    this.table = new LedgerTable(database, {
+      table: 'millrace_positions',
+      columns: COLUMNS,
+      primaryKey: ['target_key', 'job_key'],
+      privileges: 'SELECT, INSERT, UPDATE, DELETE',
+    });
+  }
+
+  of(target: TableName): Checkpoints {
+    const { table } = this;
+    const use = <T>(context: StatementContext, work: (session: Session) => Promise<T>): Promise<T> =>
+      this.database
+        .use(purposeOf('reach the stream positions of', context, target), work)
+        .catch((error: unknown) => {
+          throw table.explained(error, context);
+        });
+    return {
+      claim: (job, context) =>
+        use(context, async (session) => {
+          await table.ensure(session, context);
+          // A write waits for the last commit of a killed run, if that is still under way.
+          await table.update(session, targetOf(target), rowOf(target, job));
+          const [row] = await table.select(session, [...LISTED, 'job_state'], rowOf(target, job));
+          return row && checkpointOf(row);
+        }),
+      list: (context) =>
+        use(context, async (session) => {
+          if (!(await table.exists(session))) return [];
+          const rows = await table.select(session, LISTED, { target_key: targetOf(target).target_key });
+          return rows.map(checkpointOf).sort((a, b) => (a.job < b.job ? -1 : 1));
+        }),
+      reset: (job, context) =>
+        use(
+          context,
+          async (session) =>
+            (await table.exists(session)) && (await table.delete(session, rowOf(target, job))) > 0,
+        ),
+    };
+  }
+
+  async store(session: Session, target: TableName, checkpoint: Checkpoint, commit: string): Promise<void> {
+    const { job, sequence, source, position, state } = checkpoint;
+    const cells = {
+      job_sequence: String(sequence),
+      stream: source,
+      stream_position: position,
+      job_state: state ? valueToText(state, types.binary) : null,
+      commit_id: commit,
+      committed_at: timestampOf(Date.now()),
+    };
+    const row = rowOf(target, job);
+    try {
+      if (sequence === 1)
+        return await this.table.insert(session, { ...targetOf(target), ...row, job_name: job, ...cells });
+      if ((await this.table.update(session, cells, { ...row, job_sequence: String(sequence - 1) })) === 1)
+        return;
+    } catch (error) {
+      if (!hasCode(error, 'CONSTRAINT_VIOLATION')) throw error;
+    }
+    throw new MillraceError(
+      'POSITION_CONFLICT',
+      `The position of the job ${displayValue(job)} in ${displayName(target.schema, target.table)} is not the one ` +
+        'that this run started from. Another copy of the job is running, or its position was reset',
+    );
+  }
+
+  async wasStoredBy(
+    session: Session,
+    target: TableName,
+    { job }: Checkpoint,
+    commit: string,
+  ): Promise<boolean> {
+    const [row] = await this.table.select(session, ['commit_id'], rowOf(target, job));
+    return row?.commit_id === commit;
+  }
+
+  /** Whether there are positions for this table that DDL must take along, as far as this role can see. */
+  async exist(session: Session, target: TableName): Promise<boolean> {
+    if (!this.database.dialect.transactions) return false;
+    const some = async (): Promise<boolean> =>
+      (await this.table.exists(session)) &&
+      (await this.table.select(session, [], { target_key: targetOf(target).target_key })).length > 0;
+    return (await some().catch(ignoring('PERMISSION_DENIED', 'INVALID_CONFIG'))) ?? false;
+  }
+
+  /** Positions follow a table that is renamed, and go with one that is dropped. */
+  async move(session: Session, from: TableName, to?: TableName): Promise<void> {
+    await this.table.delete(session, { target_key: targetOf(to ?? from).target_key });
+    if (to) await this.table.update(session, targetOf(to), { target_key: targetOf(from).target_key });
+  }
+}
+
+function targetOf({ schema, table }: TableName): { target_key: string; target: string } {
+  return { target_key: keyOf(schema, table), target: labelOf(`${schema}.${table}`) };
+}
+
+function rowOf(target: TableName, job: string): Cells<Name> {
+  return { target_key: targetOf(target).target_key, job_key: keyOf(job) };
+}
+
+function checkpointOf(row: Cells<Name>): Checkpoint {
+  return {
+    job: row.job_name ?? '',
+    sequence: Number(row.job_sequence),
+    source: row.stream ?? '',
+    position: row.stream_position ?? '',
+    ...(row.job_state ? { state: new Uint8Array(Buffer.from(row.job_state.slice(2), 'hex')) } : {}),
+  };
+}

@@ -1,0 +1,45 @@
+import type { RowSource, StatementContext } from '@millrace/core';
+import type { Database } from '../connection/database.js';
+import { undoable } from '../connection/savepoint.js';
+import type { Session } from '../connection/session.js';
+import type { SqlTable } from '../dialect/table.js';
+import { stagedName } from '../staging/layout.js';
+import { load, stagingLoad } from '../staging/load.js';
+import type { TemporaryStaging } from '../staging/temporary-staging.js';
+import { ignoring } from '../util/errors.js';
+import { columnNamed } from './select.js';
+
+/** Looking a key up costs about as much as reading this many rows in turn. */
+const ROWS_PER_LOOKUP = 8;
+
+export interface KeyScope {
+  readonly database: Database;
+  readonly session: Session;
+  readonly temporary: TemporaryStaging;
+  readonly context: StatementContext;
+}
+
+/** Loads the keys into a temporary table, and gives the condition that joins it. Nothing if that would not pay. */
+export async function narrowByKeys(scope: KeyScope, table: SqlTable, keys: RowSource): Promise<string[]> {
+  const { database, session, temporary, context } = scope;
+  const { dialect, sql } = database;
+  const columns = keys.columns.map(({ name }) => columnNamed(table.columns, name));
+  if (!columns.every((column) => column.sql.equality)) return [];
+  const size = await session.run(async (connection) => dialect.scanning?.estimateRows?.(connection, table));
+  if (size !== undefined && keys.rowCount * ROWS_PER_LOOKUP > size) return [];
+
+  const staged = await undoable(dialect, session, async () => {
+    const name = await temporary.create(columns);
+    await load(database, session, stagingLoad(database, name, columns, keys), context);
+    return name;
+    // A key that the database cannot hold matches no row, which is no reason to fail.
+  }).catch(ignoring('INVALID_VALUE'));
+  if (staged === undefined) return [];
+
+  const own = columns.map((column) => {
+    const name = sql.column(column, 't.');
+    return column.sql.equality?.operand?.(name) ?? name;
+  });
+  const theirs = columns.map((_, index) => `k.${sql.name(stagedName(database, index))}`);
+  return [`(${own.join(', ')}) IN (SELECT ${theirs.join(', ')} FROM ${sql.syntax.alias(staged, 'k')})`];
+}

@@ -1,0 +1,106 @@
+import type { Predicate, Scan, ScanRequest, StatementContext } from '@millrace/core';
+import { purposeOf, type Database } from '../connection/database.js';
+import type { Purpose, Session } from '../connection/session.js';
+import type { Snapshot } from '../dialect/scanning.js';
+import type { Connection } from '../dialect/driver.js';
+import type { SqlTable } from '../dialect/table.js';
+import { Readings, selectSql, type Reading } from './select.js';
+
+const MOST_PARALLEL_READS = 4;
+
+/** One query on a connection of its own. */
+export function plainScan(
+  database: Database,
+  table: SqlTable,
+  request: ScanRequest,
+  context: StatementContext,
+): Scan {
+  const sql = selectSql(database, table, request);
+  const readings = new Readings(database, request.columns.length);
+  const reading: Reading = async function* (read) {
+    const session = await database.open(purposeOf('read', context, table.name));
+    try {
+      yield* read(session, sql);
+    } finally {
+      await session.release();
+    }
+  };
+  return { splits: [{ read: () => readings.rows(reading) }], close: () => readings.close() };
+}
+
+/** Several queries under one snapshot. Undefined where that is not worth it, or would crowd the pool. */
+export async function splitScan(
+  database: Database,
+  table: SqlTable,
+  request: ScanRequest,
+  context: StatementContext,
+): Promise<Scan | undefined> {
+  const { dialect, options, pool } = database;
+  const crowded = pool.spare < Math.max(2, options.poolSize / 2);
+  if (!dialect.scanning?.split || crowded || request.limit !== undefined || request.filters.some(isLookup)) {
+    return undefined;
+  }
+  const purpose = purposeOf('read', context, table.name);
+  const leader = await database.openSpare(purpose);
+  if (!leader) return undefined;
+  const snapshot = await leader
+    .run((connection) => dialect.scanning!.split!(connection, table, options.splitSize))
+    .catch(async (error: unknown) => {
+      await finish(leader);
+      throw error;
+    });
+  if (!snapshot) {
+    await leader.release();
+    return undefined;
+  }
+
+  const readings = new Readings(database, request.columns.length);
+  const reading = (condition: string): Reading =>
+    async function* (read) {
+      const sql = selectSql(database, table, request, {
+        conditions: [condition],
+        snapshotClause: snapshot.clause,
+      });
+      const follower = await follow(database, purpose, snapshot);
+      try {
+        yield* read(follower ?? leader, sql);
+      } finally {
+        if (follower) await finish(follower);
+      }
+    };
+  return {
+    splits: snapshot.conditions.map((condition) => ({ read: () => readings.rows(reading(condition)) })),
+    parallelism: Math.max(1, Math.min(MOST_PARALLEL_READS, pool.spare)),
+    statistics: () => ({ splits: snapshot.conditions.length }),
+    async close() {
+      await readings.close();
+      await finish(leader);
+    },
+  };
+}
+
+function isLookup(filter: Predicate): boolean {
+  return filter.kind === 'in' || (filter.kind === 'compare' && filter.operator === '=');
+}
+
+/** The snapshot dies with its leader, so the leader reads only when nobody else can. */
+async function follow(
+  database: Database,
+  purpose: Purpose,
+  snapshot: Snapshot<Connection>,
+): Promise<Session | undefined> {
+  const session = await database.openSpare(purpose);
+  if (!session) return undefined;
+  try {
+    await session.run(async (connection) => snapshot.join?.(connection));
+    return session;
+  } catch {
+    await finish(session);
+    return undefined;
+  }
+}
+
+async function finish(session: Session): Promise<void> {
+  await session.rollback();
+  await session.release();
+}

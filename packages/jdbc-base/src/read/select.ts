@@ -1,0 +1,68 @@
+import { MillraceError, pageOfRows, type Rows, type ScanRequest } from '@millrace/core';
+import type { Database } from '../connection/database.js';
+import type { Session } from '../connection/session.js';
+import type { RowIdColumn } from '../dialect/merging.js';
+import type { SqlColumn, SqlTable } from '../dialect/table.js';
+import { Filters, where } from '../sql/filters.js';
+
+export interface SelectExtras {
+  /** Columns that the request may name beside the table's. */
+  readonly rowId?: readonly RowIdColumn[];
+  readonly conditions?: readonly string[];
+  readonly snapshotClause?: string | undefined;
+  readonly lockClause?: string | undefined;
+}
+
+export function selectSql(
+  { sql }: Database,
+  table: SqlTable,
+  request: ScanRequest,
+  { rowId = [], conditions = [], snapshotClause, lockClause }: SelectExtras = {},
+): string {
+  const known = [...rowId, ...table.columns];
+  const list = request.columns.map((name) => sql.asText(columnNamed(known, name), 't.'));
+  const from = sql.syntax.alias([sql.table(table.name), snapshotClause].filter(Boolean).join(' '), 't');
+  const filters = new Filters(sql, table).conditions(request.filters);
+  // The limit is only advice, and some databases cannot both limit and lock.
+  const ending = lockClause ?? (request.limit === undefined ? undefined : sql.syntax.limit(request.limit));
+  return `SELECT ${list.join(', ')} FROM ${from}${where([...filters, ...conditions])}${ending ? ` ${ending}` : ''}`;
+}
+
+export function columnNamed<C extends SqlColumn>(columns: readonly C[], name: string): C {
+  const column = columns.find((candidate) => candidate.name === name);
+  if (column) return column;
+  throw new MillraceError('COLUMN_NOT_FOUND', `The table has no column ${name}`);
+}
+
+/** Runs `read` on a session that it finds, and on an SQL text that it may make there. */
+export type Reading = <T>(read: (session: Session, sql: string) => AsyncIterable<T>) => AsyncGenerator<T>;
+
+/** The readings of one scan. Closing it ends those that the engine abandoned, and so frees their sessions. */
+export class Readings {
+  private readonly started: AsyncGenerator<unknown>[] = [];
+
+  constructor(
+    private readonly database: Database,
+    private readonly width: number,
+  ) {}
+
+  /** Nothing happens until the rows are asked for, so an unread split holds no connection. */
+  rows(reading: Reading): Rows {
+    const { width } = this;
+    const { scanning } = this.database.dialect;
+    if (scanning?.csv) {
+      const bytes = reading((session, sql) => session.stream((connection) => scanning.csv!(connection, sql)));
+      this.started.push(bytes);
+      return { form: 'csv', bytes };
+    }
+    const pages = reading(async function* (session, sql) {
+      for await (const rows of session.rows(sql)) if (rows.length > 0) yield pageOfRows(rows, width);
+    });
+    this.started.push(pages);
+    return { form: 'text', pages };
+  }
+
+  async close(): Promise<void> {
+    await Promise.allSettled(this.started.map((reading) => reading.return(undefined)));
+  }
+}

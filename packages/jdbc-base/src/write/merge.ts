@@ -1,0 +1,213 @@
+import {
+  MillraceError,
+  type Changes,
+  type CommitRequest,
+  type Outcome,
+  type Scan,
+  type ScanRequest,
+  type SinkId,
+  type StatementContext,
+  type WriteAttempt,
+  type WriteCounts,
+  type WriteTransaction,
+} from '@millrace/core';
+import { fullName, type Database } from '../connection/database.js';
+import type { Session } from '../connection/session.js';
+import type { SqlTable } from '../dialect/table.js';
+import { narrowByKeys } from '../read/keys.js';
+import { splitScan } from '../read/scan.js';
+import { Readings, selectSql, type Reading, type SelectExtras } from '../read/select.js';
+import { SharedStaging } from '../staging/shared-staging.js';
+import { TemporaryStaging } from '../staging/temporary-staging.js';
+import { rowCountOf } from './change-set.js';
+import { prepareChanges, type StagingMode } from './prepare-changes.js';
+import { applyOptimistically } from './rivals.js';
+import type { Target } from './target.js';
+import { Transaction, type Scope } from './transaction.js';
+
+const MOST_PARALLEL_LOADS = 4;
+
+/** CREATE TABLE AS makes its table around the rows. `fill` writes them to the table that it is given. */
+export type Creation = (
+  transaction: Transaction,
+  fill: (table: SqlTable) => Promise<WriteCounts>,
+) => Promise<WriteCounts>;
+
+const underWay = new WeakMap<StatementContext, Merge>();
+
+interface Opened {
+  readonly transaction: Transaction;
+  readonly temporary: TemporaryStaging | undefined;
+  readonly tableLocked: boolean;
+}
+
+/**
+ * One attempt at INSERT, UPDATE, DELETE, MERGE or CREATE TABLE AS. The database's transaction begins with
+ * the first call that needs it, so a slow source holds no connection and no lock.
+ */
+export class Merge implements WriteTransaction {
+  readonly parallelism: number;
+  readonly retriesTasks: boolean;
+  private readonly shared: SharedStaging | undefined;
+  private readonly written = new Map<SinkId, Changes>();
+  private opening: Promise<Opened> | undefined;
+  /** Some row was read without a lock. */
+  private exposed = false;
+
+  constructor(
+    private readonly scope: Scope,
+    private readonly target: Target,
+    private readonly mode: StagingMode,
+    private readonly attempt: WriteAttempt,
+    private readonly creation?: Creation,
+  ) {
+    const { database, purpose, context } = scope;
+    this.shared = mode === 'shared' ? new SharedStaging(database, target, purpose, context) : undefined;
+    this.retriesTasks = mode === 'shared';
+    this.parallelism = this.shared
+      ? Math.max(1, Math.min(MOST_PARALLEL_LOADS, database.options.poolSize - 1))
+      : 1;
+    underWay.set(context, this);
+  }
+
+  /** The write that a statement has under way in this catalog. `within` itself may have been wrapped. */
+  static current(context: StatementContext, database: Database): Merge | undefined {
+    const merge = underWay.get(context);
+    return merge?.scope.database === database ? merge : undefined;
+  }
+
+  async scan(request: ScanRequest): Promise<Scan> {
+    const { table, rowId } = this.target;
+    const opened = await this.open(true);
+    const wantsLocks =
+      !opened.tableLocked && rowId.columns.length > 0 && (this.attempt.contended || !rowId.versioned);
+    const lockClause = wantsLocks ? this.scope.database.dialect.transactions?.lockClause?.(table) : undefined;
+    this.exposed ||= rowId.versioned === true && !opened.tableLocked && lockClause === undefined;
+    return this.read(opened, table, request, { rowId: rowId.columns, lockClause });
+  }
+
+  /** Reads a source in the target's catalog, after the locks are taken. */
+  async scanSource(table: SqlTable, request: ScanRequest): Promise<Scan> {
+    const { database, context } = this.scope;
+    const opened = await this.open(true);
+    const isTarget = database.sql.table(table.name) === database.sql.table(this.target.table.name);
+    const split = isTarget || request.keys ? undefined : await splitScan(database, table, request, context);
+    return split ?? this.read(opened, table, request, {});
+  }
+
+  /** Without shared staging the rows are only noted. The commit loads them, knowing how many there are. */
+  async write(sink: SinkId, changes: Changes): Promise<void> {
+    if (this.shared) await this.shared.write((await this.open(false)).transaction.session, sink, changes);
+    this.written.set(sink, changes);
+  }
+
+  async commit({ accepted, receipt, checkpoint }: CommitRequest): Promise<Outcome> {
+    const { table } = this.target;
+    try {
+      const opened = await this.open(false);
+      const { transaction } = opened;
+      const fill = (into: SqlTable): Promise<WriteCounts> =>
+        this.apply(opened, { ...this.target, table: into }, accepted);
+      const position = checkpoint && { table: table.name, checkpoint };
+      return await transaction.commit(
+        { receipt, position },
+        () => this.creation?.(transaction, fill) ?? fill(table),
+      );
+    } finally {
+      await this.rollback();
+    }
+  }
+
+  async rollback(): Promise<void> {
+    const opened = await this.opening?.catch(() => undefined);
+    await opened?.transaction.rollback();
+    await this.shared?.drop();
+  }
+
+  private open(reads: boolean): Promise<Opened> {
+    return (this.opening ??= this.begin(reads));
+  }
+
+  private async begin(reads: boolean): Promise<Opened> {
+    const { scope, shared, attempt } = this;
+    const { database } = scope;
+    const { table, request } = this.target;
+    const { transactions, staging } = database.dialect;
+    const exclusive =
+      reads || request.statement !== 'insert' || request.overwrite !== undefined || !!this.creation;
+    const prepare = shared && ((session: Session): Promise<void> => shared.create(session));
+    const transaction = await Transaction.begin(scope, {
+      lock: { table: table.name, exclusive },
+      receipt: attempt.receipt,
+      prepare: transactions?.ddlCommits ? prepare : undefined,
+    });
+    try {
+      if (!transactions?.ddlCommits) await prepare?.(transaction.session);
+      const tableLocked = attempt.contended && !this.creation && (await transaction.lockTable(table));
+      const tables = this.mode === 'none' ? undefined : staging?.temporary?.(table);
+      const temporary = tables && new TemporaryStaging(database, transaction, tables, table.name.schema);
+      return { transaction, temporary, tableLocked };
+    } catch (error) {
+      await transaction.rollback();
+      throw error;
+    }
+  }
+
+  private async read(
+    { transaction, temporary }: Opened,
+    table: SqlTable,
+    request: ScanRequest,
+    extras: SelectExtras,
+  ): Promise<Scan> {
+    const { database, context } = this.scope;
+    const { session } = transaction;
+    const conditions =
+      request.keys &&
+      temporary &&
+      (await narrowByKeys({ database, session, temporary, context }, table, request.keys));
+    const sql = selectSql(database, table, request, { ...extras, conditions });
+    const readings = new Readings(database, request.columns.length);
+    const reading: Reading = async function* (read) {
+      yield* read(session, sql);
+    };
+    return { splits: [{ read: () => readings.rows(reading) }], close: () => readings.close() };
+  }
+
+  private async apply(
+    { transaction, temporary }: Opened,
+    target: Target,
+    sinks: readonly SinkId[],
+  ): Promise<WriteCounts> {
+    const { database, context } = this.scope;
+    const { session } = transaction;
+    const accepted = sinks.map((sink) => this.acceptedChanges(sink));
+    const sources = await this.shared?.accept(session, sinks);
+    const changes = await prepareChanges(
+      { database, session, context, target, mode: this.mode, temporary, sources },
+      accepted,
+    );
+
+    const expected = rowCountOf(
+      accepted.filter(({ branch }) => target.branches[branch]!.action !== 'insert'),
+    );
+    if (this.exposed && expected > 0) {
+      const tableName = fullName(context, target.table.name);
+      return applyOptimistically({
+        session,
+        changes,
+        expected,
+        tableName,
+        lockTable: () => transaction.lockTable(target.table),
+      });
+    }
+    if (!target.request.overwrite) return changes.apply(true);
+    const { count: deleted } = await session.query(`DELETE FROM ${database.sql.table(target.table.name)}`);
+    return { ...(await changes.apply(true)), deleted };
+  }
+
+  private acceptedChanges(sink: SinkId): Changes {
+    const changes = this.written.get(sink);
+    if (changes) return changes;
+    throw new MillraceError('INTERNAL_ERROR', `Sink ${sink} was accepted, but its write did not finish`);
+  }
+}

@@ -1,0 +1,109 @@
+import { NO_CHANGES, RETRY_POLICY, type Changes, type StatementContext } from '@millrace/core';
+import type { Database } from '../connection/database.js';
+import type { Session } from '../connection/session.js';
+import { integerColumn } from '../staging/layout.js';
+import { load, stage, stagingLoad, withConstant } from '../staging/load.js';
+import type { TemporaryStaging } from '../staging/temporary-staging.js';
+import {
+  changesOf,
+  inlineBatches,
+  inlineBatchRows,
+  rowCountOf,
+  SetBasedChanges,
+  type ChangeSet,
+} from './change-set.js';
+import { RowChanges } from './row-changes.js';
+import type { Part, Source } from './steps.js';
+import { inApplyOrder, type Target, type TargetBranch } from './target.js';
+
+/** Up to about here, binding the rows costs less than creating a table for them. */
+const MOST_INLINE_ROWS = 250;
+
+export type StagingMode = 'none' | 'temporary' | 'shared';
+
+export function stagingMode(
+  { dialect, options }: Database,
+  { table }: Target,
+  { settings }: StatementContext,
+): StagingMode {
+  if (options.staging === 'none' || !dialect.transactions || dialect.merging?.immutableKeys) return 'none';
+  if (settings.get(RETRY_POLICY) === 'task' || !dialect.staging?.temporary) return 'shared';
+  // The database has temporary tables, but this role may not create any.
+  return dialect.staging.temporary(table) ? 'temporary' : 'none';
+}
+
+export interface Preparation {
+  readonly database: Database;
+  readonly session: Session;
+  readonly context: StatementContext;
+  readonly target: Target;
+  readonly mode: StagingMode;
+  readonly temporary: TemporaryStaging | undefined;
+  /** Each branch's rows, where sinks have staged them already. */
+  readonly sources: ((branch: number) => Source) | undefined;
+}
+
+/** Picks the cheapest way for the accepted rows to reach the target, and stages them if that needs it. */
+export async function prepareChanges(
+  preparation: Preparation,
+  accepted: readonly Changes[],
+): Promise<ChangeSet> {
+  const { database, session, target, mode, sources } = preparation;
+  const { merging } = database.dialect;
+  if (!sources) {
+    const few = rowCountOf(accepted) <= Math.min(MOST_INLINE_ROWS, inlineBatchRows(database, target));
+    if (merging?.inline && !merging.immutableKeys && (few || mode === 'none')) {
+      return new SetBasedChanges(database, session, target, () => inlineBatches(database, target, accepted));
+    }
+    if (mode === 'none') return new RowChanges(database, session, target, accepted);
+    const direct = directLoad(preparation, accepted);
+    if (direct) return direct;
+  }
+
+  const parts: Part[] = [];
+  for (const branch of inApplyOrder(target)) {
+    const changes = changesOf(branch, accepted);
+    if (changes.length === 0) continue;
+    const source = sources?.(branch.index) ?? (await stageTemporarily(preparation, branch, changes));
+    parts.push({ branch, rowCount: rowCountOf(changes), source });
+  }
+  return new SetBasedChanges(database, session, target, () => [parts]);
+}
+
+function directLoad(
+  { database, session, context, target }: Preparation,
+  accepted: readonly Changes[],
+): ChangeSet | undefined {
+  const [only] = accepted;
+  if (!only || accepted.length > 1 || target.branches.length > 1) return undefined;
+  const { action, columns } = target.branches[0]!;
+  if (
+    action !== 'insert' ||
+    columns.length === 0 ||
+    !database.dialect.staging?.loadsDirectly?.(target.table, columns)
+  ) {
+    return undefined;
+  }
+  const job = {
+    table: database.sql.table(target.table.name),
+    names: columns.map(({ name }) => name),
+    columns,
+    rows: only.rows,
+  };
+  return { apply: async () => ({ ...NO_CHANGES, inserted: await load(database, session, job, context) }) };
+}
+
+async function stageTemporarily(
+  { database, session, context, temporary }: Preparation,
+  { staged }: TargetBranch,
+  changes: readonly Changes[],
+): Promise<Source> {
+  const filler = staged.length === 0 ? integerColumn(database, 'filler') : undefined;
+  const columns = filler ? [filler] : staged;
+  const table = await temporary!.create(columns);
+  for (const { rows } of changes) {
+    const job = stagingLoad(database, table, columns, filler ? withConstant(rows, filler, 0, context) : rows);
+    await stage(database, session, job, context);
+  }
+  return () => table;
+}

@@ -1,0 +1,128 @@
+import {
+  MillraceError,
+  NO_CHANGES,
+  valueToText,
+  type Column,
+  type DirectChange,
+  type DirectWrite,
+  type StatementContext,
+  type TableName,
+  type TableWriter,
+  type WritePlan,
+} from '@millrace/core';
+import { purposeOf, type Database } from '../connection/database.js';
+import type { RowIdColumn } from '../dialect/merging.js';
+import type { SqlTable } from '../dialect/table.js';
+import type { Ledger } from '../ledger/ledger.js';
+import { columnNamed } from '../read/select.js';
+import { Filters, where } from '../sql/filters.js';
+import { Parameters } from '../sql/sql-writer.js';
+import { plus } from './change-set.js';
+import { Merge, type Creation } from './merge.js';
+import { stagingMode, type StagingMode } from './prepare-changes.js';
+import { passesOf } from './row-changes.js';
+import { applyStatements, setList } from './steps.js';
+import { inApplyOrder, refuseUnlessAtomic, resolveTarget, type Target } from './target.js';
+import { Transaction, type Scope } from './transaction.js';
+
+const STAGING_LINES: Readonly<Record<StagingMode, string>> = {
+  none: 'staging: none, batches by row id',
+  temporary: 'staging: temporary tables',
+  shared: 'staging: tables with sink ids',
+};
+
+export function tableWriter(database: Database, ledger: Ledger, table: SqlTable): TableWriter {
+  const scope = (context: StatementContext): Scope => writeScope(database, ledger, table.name, context);
+  return {
+    plan: async (request, context) =>
+      writePlan(scope(context), resolveTarget(database, table, request, context)),
+    planDirect: async (change, context) => directWrite(scope(context), table, change),
+    checkpoints: database.dialect.transactions && ledger.positions.of(table.name),
+  };
+}
+
+export function writeScope(
+  database: Database,
+  ledger: Ledger,
+  name: TableName,
+  context: StatementContext,
+): Scope {
+  return { database, ledger, context, purpose: purposeOf('write to', context, name), subject: name };
+}
+
+export function writePlan(scope: Scope, target: Target, creation?: Creation): WritePlan {
+  const mode = stagingMode(scope.database, target, scope.context);
+  return {
+    rowId: target.handedBack.map(plainColumn),
+    get explain() {
+      return [STAGING_LINES[mode], ...applySql(scope.database, target, mode)];
+    },
+    begin: async (attempt) => new Merge(scope, target, mode, attempt, creation),
+  };
+}
+
+/** A column without what only the dialect understands. */
+export function plainColumn(column: RowIdColumn): Column {
+  const own = ['sql', 'select', 'matches'];
+  const entries = Object.entries(column).filter(([key, value]) => !own.includes(key) && value !== undefined);
+  return { ...Object.fromEntries(entries), name: column.name, type: column.type };
+}
+
+function applySql(database: Database, target: Target, mode: StagingMode): string[] {
+  const { merging } = database.dialect;
+  if (mode === 'none' && (!merging?.inline || merging.immutableKeys)) {
+    return passesOf(database, target).flatMap(({ sql }) => sql ?? []);
+  }
+  const parts = inApplyOrder(target).map((branch) => ({
+    branch,
+    rowCount: 0,
+    source: () => `<${branch.action}s>`,
+  }));
+  return applyStatements(database, target, parts).flatMap(({ sql }) => sql.split('\n'));
+}
+
+function directWrite(
+  scope: Scope,
+  table: SqlTable,
+  { action, filters, assignments }: DirectChange,
+): DirectWrite | undefined {
+  const { database, context } = scope;
+  const { sql, dialect } = database;
+  if (!dialect.merging) return undefined;
+  // Such a dialect spells these statements in its own way, or cannot assign every column.
+  if (action === 'update' && (dialect.merging.immutableKeys || !dialect.transactions)) return undefined;
+  refuseUnlessAtomic(database, table, context);
+
+  const parameters = new Parameters(sql);
+  const values = assignments.map(({ column: { name }, value }) => {
+    const column = columnNamed(table.columns, name);
+    return {
+      column: sql.name(name),
+      value: parameters.add(column, value === null ? null : valueToText(value, column.type)),
+    };
+  });
+  const name = sql.table(table.name);
+  const statement =
+    (action === 'delete' ? `DELETE FROM ${name}` : `UPDATE ${name} SET ${setList(values)}`) +
+    where(new Filters(sql, table, '').conditions(filters));
+
+  return {
+    explain: [statement],
+    run: ({ receipt, contended }) =>
+      Transaction.run(
+        scope,
+        { lock: { table: table.name, exclusive: true }, receipt },
+        async (transaction) => {
+          if (contended) await transaction.lockTable(table);
+          const { count } = await transaction.session
+            .query(statement, parameters.list)
+            .catch((error: unknown) => {
+              if (dialect.transactions || !(error instanceof MillraceError)) throw error;
+              const message = `${error.message}. The write is not atomic, so some rows may have been deleted`;
+              throw new MillraceError(error.code, message, { cause: error.cause });
+            });
+          return plus(NO_CHANGES, action, count);
+        },
+      ),
+  };
+}
