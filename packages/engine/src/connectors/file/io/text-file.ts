@@ -1,5 +1,7 @@
 import { isUtf8 } from 'node:buffer';
 import { createReadStream, createWriteStream } from 'node:fs';
+import { stat } from 'node:fs/promises';
+import { buffer } from 'node:stream/consumers';
 import { pipeline } from 'node:stream/promises';
 import { createGunzip } from 'node:zlib';
 import { MillraceError, throwIfCancelled, type StatementContext } from '@millrace/core';
@@ -56,6 +58,14 @@ export class TextFile {
     await this.verify();
     const decoder = decoderFor('utf-8');
     for await (const bytes of this.bytes()) yield decoder.decode(bytes, { stream: true });
+  }
+
+  /** The last few characters. */
+  tail(): Promise<string> {
+    return this.reading(async () => {
+      const start = Math.max(0, (await stat(this.path)).size - 64);
+      return (await buffer(createReadStream(this.path, { start }))).toString();
+    });
   }
 
   /** The path of the text with no byte-order mark, for a reader that would refuse one. */

@@ -102,6 +102,8 @@ async function storeObjects(file: TextFile, inArray: boolean, context: Statement
       return error;
     }
   };
+  // DuckDB takes an array that was cut short after a comma.
+  if (inArray && !(await file.tail()).trimEnd().endsWith(']')) await throwFirstFault(file, inArray);
   // Only whole lines can be read in parallel. Objects that span lines fail there, and take the second way.
   if (!(await store(inArray ? 'array' : 'newline_delimited'))) return table;
   await throwFirstFault(file, inArray);
