@@ -1,0 +1,25 @@
+import { types } from '@millrace/core';
+import type { Expression, Slot } from './tree.js';
+
+export const NULL: Expression = { kind: 'null' };
+
+export function booleanOf(value: boolean): Expression {
+  return { kind: 'value', value, type: types.boolean };
+}
+
+export function columnOf(slot: Slot): Expression {
+  return { kind: 'column', slot };
+}
+
+export function callOf(name: string, ...args: readonly Expression[]): Expression {
+  return { kind: 'call', name, args };
+}
+
+export function not(operand: Expression): Expression {
+  return { kind: 'not', args: [operand] };
+}
+
+export function allOf(conditions: readonly (Expression | undefined)[]): Expression | undefined {
+  const args = conditions.filter((condition) => condition !== undefined);
+  return args.length > 1 ? { kind: 'and', args } : args[0];
+}

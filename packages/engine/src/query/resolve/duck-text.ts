@@ -1,0 +1,130 @@
+import { MillraceError, quoteIdentifier, typeName, type SqlPosition } from '@millrace/core';
+import { Cursor } from '../../sql/cursor.js';
+import type { Fragment } from '../../sql/script.js';
+import { isSymbol, isWord, type Token } from '../../sql/tokenizer.js';
+import { readType } from '../../sql/types.js';
+
+const NOT_ALIASES =
+  'WHERE JOIN INNER LEFT RIGHT FULL CROSS NATURAL SEMI ANTI ASOF ON USING GROUP HAVING ORDER LIMIT OFFSET FETCH UNION EXCEPT INTERSECT QUALIFY WINDOW TABLESAMPLE'.split(' ');
+
+/** Text for DuckDB's parser, made of the user's tokens, that remembers where each came from. */
+export class DuckText {
+  text = '';
+  private bytes = 0;
+  private last?: Token;
+  private readonly placed: { readonly byte: number; readonly token: Token }[] = [];
+
+  constructor(private readonly sql: string) {}
+
+  /** Adds text of our own. */
+  glue(text: string): this {
+    this.append(` ${text}`);
+    this.last = undefined;
+    return this;
+  }
+
+  /** Adds the user's tokens, and respells what DuckDB's grammar lacks. */
+  add(fragment: Fragment): this {
+    const cursor = new Cursor(fragment);
+    const inCast: boolean[] = [];
+    while (!cursor.done) {
+      const token = cursor.peek()!;
+      if (cursor.sees('FOR VERSION AS OF', 'FOR TIMESTAMP AS OF', 'FOR SYSTEM_TIME AS OF')) {
+        this.addVersion(cursor);
+        continue;
+      }
+      if (isSymbol(token, '(')) inCast.push(isWord(cursor.peek(-1), 'CAST', 'TRY_CAST'));
+      else if (isSymbol(token, ')')) inCast.pop();
+      this.place(token, this.spell(token, cursor));
+      cursor.index++;
+      if (isSymbol(token, '::') || (isWord(token, 'AS') && inCast.at(-1))) this.addType(cursor);
+    }
+    this.last = undefined;
+    return this;
+  }
+
+  /** The token at a byte offset of the text, or the one that is `ahead` of it. */
+  tokenAt(byte: number, ahead = 0): Token | undefined {
+    let [low, high] = [0, this.placed.length];
+    while (low < high) {
+      const middle = (low + high) >>> 1;
+      if (this.placed[middle]!.byte < byte) low = middle + 1;
+      else high = middle;
+    }
+    return this.placed[low + ahead]?.token;
+  }
+
+  positionAt(byte: number): SqlPosition | undefined {
+    // DuckDB's mark for "nowhere" is the greatest integer.
+    if (!(byte <= this.bytes)) return undefined;
+    return { sql: this.sql, offset: this.tokenAt(byte)?.start ?? this.placed.at(-1)?.token.end ?? 0 };
+  }
+
+  private spell(token: Token, cursor: Cursor): string {
+    if (token.text.includes('\0') || !token.text.isWellFormed()) {
+      throw cursor.error('SQL text cannot hold a NUL character or half of a surrogate pair. Pass such a value as a parameter.');
+    }
+    if (token.kind === 'parameter') return `$p_${token.text}`;
+    if (token.kind === 'string') return `'${token.text.replaceAll("'", "''")}'`;
+    if (token.kind === 'quoted') return quoteIdentifier(token.text);
+    const next = cursor.peek(1);
+    if (token.kind === 'number' && next?.kind === 'word' && next.start === token.end) {
+      throw cursor.error(`${token.text}${next.text} is neither a number nor a name`);
+    }
+    return isWord(token, 'DEFAULT') && isSymbol(next, '.') ? quoteIdentifier(token.text) : token.text;
+  }
+
+  /** One of our types travels as a quoted name. Any other is left for DuckDB to read. */
+  private addType(cursor: Cursor): void {
+    const ahead = new Cursor(cursor.fragment, cursor.index);
+    try {
+      const name = typeName(readType(ahead));
+      this.place(cursor.peek()!, quoteIdentifier(name));
+      cursor.index = ahead.index;
+    } catch (error) {
+      if (!(error instanceof MillraceError) || ahead.index > cursor.index) throw error;
+    }
+  }
+
+  /** `t FOR VERSION AS OF 3 x` is DuckDB's `t x AT (VERSION => 3)`. */
+  private addVersion(cursor: Cursor): void {
+    const unit = isWord(cursor.peek(1), 'VERSION') ? 'VERSION' : 'TIMESTAMP';
+    cursor.index += 4;
+    const start = cursor.index;
+    do skipOperand(cursor);
+    while (cursor.accept('+', '-'));
+    const operand = cursor.since(start);
+    const aliasStart = cursor.index;
+    const kind = cursor.peek()?.kind;
+    if (cursor.accept('AS') || kind === 'quoted' || (kind === 'word' && !cursor.sees(...NOT_ALIASES))) cursor.identifier('an alias');
+    this.add(cursor.since(aliasStart)).glue(`AT (${unit} =>`).add(operand).glue(')');
+  }
+
+  private place(token: Token, text: string): void {
+    if (this.last?.end !== token.start) this.append(' ');
+    this.placed.push({ byte: this.bytes, token });
+    this.append(text);
+    this.last = token;
+  }
+
+  private append(text: string): void {
+    this.text += text;
+    this.bytes += Buffer.byteLength(text);
+  }
+}
+
+function skipOperand(cursor: Cursor): void {
+  if (cursor.accept('INTERVAL')) {
+    const hasUnit = cursor.peek()?.kind === 'string' && /[a-z]/i.test(cursor.peek()!.text);
+    cursor.index += hasUnit ? 1 : 2;
+    return;
+  }
+  cursor.accept('TIMESTAMP WITH TIME ZONE', 'TIMESTAMPTZ', 'TIMESTAMP', 'DATE');
+  if (cursor.done) throw cursor.expected('a version');
+  if (!cursor.sees('(')) cursor.index++;
+  if (cursor.accept('(')) {
+    if (!cursor.sees(')')) cursor.until('a value');
+    cursor.expect(')');
+  }
+  if (cursor.accept('::')) readType(cursor);
+}

@@ -1,0 +1,50 @@
+import { MillraceError, type ErrorCode, type SqlPosition, type SqlRuntime } from '@millrace/core';
+import type { BoundTable } from '../../session/bound-table.js';
+import type { Identifier, QualifiedName } from '../../sql/cursor.js';
+import type { Call, Expression, Slot } from '../tree.js';
+import type { DuckText } from './duck-text.js';
+
+/** What resolving needs of the statement around it. */
+export interface ResolveHost {
+  readonly runtime: SqlRuntime;
+  /** The instant at which the statement began. */
+  readonly now: string;
+  nextId(): number;
+  table(name: QualifiedName, version?: { readonly unit: string; readonly value: Expression }): Promise<BoundTable>;
+  parameter(name: string, position?: SqlPosition): Expression;
+  /** The names of a table function's columns. It refuses a function that may not be called. */
+  functionColumns(call: Call, position?: SqlPosition): Promise<readonly string[]>;
+}
+
+/** One parsed text on its way to a tree. */
+export class Resolver {
+  constructor(
+    readonly host: ResolveHost,
+    readonly text: DuckText,
+  ) {}
+
+  slot(name: string): Slot {
+    return { id: this.host.nextId(), name };
+  }
+
+  position(node: { readonly query_location: number }): SqlPosition | undefined {
+    return this.text.positionAt(node.query_location);
+  }
+
+  /** DuckDB's tree does not say which names were quoted, so the tokens are asked. */
+  identifiers(node: { readonly query_location: number }, names: readonly string[]): Identifier[] {
+    const position = this.position(node);
+    return names.map((text, index) => ({ text, position, quoted: this.text.tokenAt(node.query_location, index * 2)?.kind !== 'word' }));
+  }
+
+  error(code: ErrorCode, message: string, node?: { readonly query_location: number }): MillraceError {
+    return new MillraceError(code, message, { position: node && this.position(node) });
+  }
+}
+
+/** In order, since the first fault in the text is the one to report. */
+export async function mapInOrder<Item, Result>(items: readonly Item[], map: (item: Item, index: number) => Promise<Result>): Promise<Result[]> {
+  const results: Result[] = [];
+  for (const item of items) results.push(await map(item, results.length));
+  return results;
+}

@@ -1,0 +1,156 @@
+import { didYouMean, displayName, MillraceError } from '@millrace/core';
+import { matchingNames } from '../../session/names.js';
+import type { Identifier } from '../../sql/cursor.js';
+import { callOf } from '../build.js';
+import type { Expression, Slot } from '../tree.js';
+
+export interface Named {
+  readonly name: string;
+  readonly expression: Expression;
+  /** `*` leaves it out. */
+  readonly hidden?: boolean;
+}
+
+/** A table, as the clauses around it can name it. */
+export interface Source {
+  /** Its alias, or else its catalog, schema and name. */
+  readonly path: readonly string[];
+  readonly label: string;
+  readonly columns: readonly Named[];
+  /** An empty source of rows has any column that is asked for. */
+  readonly invent?: (name: string) => Named;
+}
+
+export interface CommonName {
+  readonly id: number;
+  readonly name: string;
+  readonly slots: readonly Slot[];
+  readonly columnNames: readonly string[];
+}
+
+/** The names that a FROM clause gives. */
+export interface Names {
+  readonly sources: readonly Source[];
+  /** In the order of `*`, with the columns of USING merged. */
+  readonly columns: readonly Named[];
+}
+
+export interface Scope extends Names {
+  readonly parent?: Scope;
+  /** The select list's aliases, which count where no column has the name. */
+  readonly aliases?: readonly Named[];
+  readonly commonTables?: readonly CommonName[];
+  /** Sources that the statement has but this clause cannot see, and why. */
+  readonly outOfReach?: { readonly sources: readonly Source[]; readonly reason: string };
+}
+
+export const NO_NAMES: Names = { sources: [], columns: [] };
+
+export function namesOf(source: Source): Names {
+  return { sources: [source], columns: source.columns };
+}
+
+export function bothNames(left: Names, right: Names): Names {
+  for (const { path } of right.sources) {
+    if (path.length === 1 && left.sources.some((other) => other.path.length === 1 && other.path[0] === path[0])) {
+      throw new MillraceError('INVALID_STATEMENT', `Two tables are called ${displayName(...path)}. Give one another alias.`);
+    }
+  }
+  return { sources: [...left.sources, ...right.sources], columns: [...left.columns, ...right.columns] };
+}
+
+export function findSources(sources: readonly Source[], qualifier: readonly string[]): Source[] {
+  const fold = (parts: readonly string[]): string => parts.join('\0').toLowerCase();
+  return sources.filter(({ path }) => fold(path.slice(-qualifier.length)) === fold(qualifier));
+}
+
+export function pickColumn<Item extends { readonly name: string }>(columns: readonly Item[], name: Identifier): Item | undefined {
+  const found = matchingNames(columns, name);
+  if (found.length <= 1) return found[0];
+  throw ambiguous(name);
+}
+
+/** A bare `id` could mean `t.id` or `s.ID`: letter case tells apart only the columns of one table. */
+function pickUnqualified(scope: Scope, name: Identifier): Named | undefined {
+  const similar = scope.columns.filter((column) => column.name.toLowerCase() === name.text.toLowerCase());
+  const inOneTable = similar.length < 2 || scope.sources.some(({ columns }) => similar.every((column) => columns.includes(column)));
+  if (!inOneTable && !name.quoted) throw ambiguous(name);
+  return pickColumn(similar, name);
+}
+
+function ambiguous(name: Identifier): MillraceError {
+  const message = `The column name ${displayName(name.text)} is ambiguous. Put its table's name or alias before it, or quote it.`;
+  return new MillraceError('INVALID_STATEMENT', message, { position: name.position });
+}
+
+/** Resolves `column`, `table.column` or longer, where the last names may be fields of a row. */
+export function lookUp(scope: Scope | undefined, parts: readonly Identifier[]): Expression | undefined {
+  for (; scope; scope = scope.parent) {
+    for (let length = Math.min(3, parts.length - 1); length >= 1; length--) {
+      const sources = findSources(scope.sources, parts.slice(0, length).map(({ text }) => text));
+      const name = parts[length]!;
+      const found = pickColumn(sources.flatMap(({ columns }) => columns), name) ?? invent(sources, name);
+      if (found) return withFields(found, parts.slice(length + 1));
+    }
+    const [first, ...fields] = parts as [Identifier, ...Identifier[]];
+    const found = pickUnqualified(scope, first) ?? matchingNames(scope.aliases ?? [], first).at(-1);
+    if (found) return withFields(found, fields);
+    if (fields.length > 0) continue;
+    const [table] = findSources(scope.sources, [first.text]);
+    if (table) return wholeRow(table);
+    const invented = invent(scope.sources, first);
+    if (invented) return invented.expression;
+  }
+  return undefined;
+}
+
+function invent(sources: readonly Source[], name: Identifier): Named | undefined {
+  return sources.find((source) => source.invent)?.invent?.(name.text);
+}
+
+function withFields({ expression }: Named, fields: readonly Identifier[]): Expression {
+  return fields.reduce((row, { text }) => callOf('struct_extract', row, { kind: 'string', text }), expression);
+}
+
+function wholeRow(source: Source): Expression {
+  const columns = source.columns.filter(({ hidden }) => !hidden);
+  return { kind: 'call', name: 'struct_pack', args: columns.map(({ expression }) => expression), argumentNames: columns.map(({ name }) => name) };
+}
+
+export function notFound(scope: Scope, parts: readonly Identifier[]): MillraceError {
+  const texts = parts.map(({ text }) => text);
+  const details = { position: parts[0]!.position };
+  let sources: Source[] = [];
+  for (let each: Scope | undefined = scope; each; each = each.parent) {
+    sources.push(...each.sources);
+    const hidden = each.outOfReach;
+    if (hidden && lookUp({ sources: hidden.sources, columns: hidden.sources.flatMap(({ columns }) => columns) }, parts)) {
+      return new MillraceError('COLUMN_NOT_FOUND', `${displayName(...texts)} cannot be used here: ${hidden.reason}`, details);
+    }
+  }
+  const name = texts.pop()!;
+  if (texts.length > 0) {
+    const hint = didYouMean(texts.at(-1)!, sources.flatMap(({ path }) => path.slice(-1)));
+    sources = findSources(sources, texts);
+    const message = `The column ${displayName(...texts, name)} does not exist: no table here is called ${displayName(...texts)}.${hint}`;
+    if (sources.length === 0) return new MillraceError('COLUMN_NOT_FOUND', message, details);
+  }
+  const owners = sources.map(({ label }) => label).join(' or ');
+  return missingColumn({ ...parts[0]!, text: name }, owners, sources.flatMap(({ columns }) => columns));
+}
+
+const SHOWN_COLUMNS = 20;
+
+export function missingColumn(name: Identifier, owner: string, columns: readonly { readonly name: string; readonly hidden?: boolean }[]): MillraceError {
+  const names = columns.filter(({ hidden }) => !hidden).map((column) => column.name);
+  const list = names.slice(0, SHOWN_COLUMNS).map((each) => displayName(each)).join(', ') + (names.length > SHOWN_COLUMNS ? ', …' : '');
+  const hint = didYouMean(name.text, names) || (list && ` The columns are ${list}.`);
+  const message = `The column ${displayName(name.text)} does not exist${owner && ` in ${owner}`}.${hint}`;
+  return new MillraceError('COLUMN_NOT_FOUND', message, { position: name.position });
+}
+
+export function requireColumn<Item extends { readonly name: string }>(columns: readonly Item[], name: Identifier, owner: string): Item {
+  const column = pickColumn(columns, name);
+  if (!column) throw missingColumn(name, owner, columns);
+  return column;
+}

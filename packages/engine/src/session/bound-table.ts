@@ -1,0 +1,15 @@
+import type { Connector, StatementContext, Table, TableName } from '@millrace/core';
+
+/** A table that a statement has looked up, with what it takes to use it. */
+export interface BoundTable {
+  readonly table: Table;
+  readonly name: TableName;
+  /** Absent for rows that the program passed in. */
+  readonly connector?: Connector;
+  readonly context: StatementContext;
+  /** Its name in the user's terms, such as a catalog, a schema and a table. */
+  readonly path: readonly string[];
+  readonly isPath?: boolean;
+  /** For messages. */
+  readonly label: string;
+}
