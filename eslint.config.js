@@ -39,7 +39,7 @@ export default tseslint.config(
             onlyDependOnLibsWithTags: allowed.map((name) => `layer:${name}`),
           })),
           // Tests of a connector import the kit, and the kit's tests import connectors.
-          ignoredCircularDependencies: [['*', '@millrace/testkit']],
+          ignoredCircularDependencies: [['!@millrace/testkit', '@millrace/testkit']],
         },
       ],
     },
