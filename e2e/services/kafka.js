@@ -36,7 +36,10 @@ async function secureListener(dir, run) {
       [login('scram-sha-256')]: scram,
       [login('scram-sha-512')]: scram,
     },
-    users: ['256', '512'].flatMap((bits) => ['--add-scram', `SCRAM-SHA-${bits}=[name=alice,password=${PASSWORD}]`]),
+    users: ['256', '512'].flatMap((bits) => [
+      '--add-scram',
+      `SCRAM-SHA-${bits}=[name=alice,password=${PASSWORD}]`,
+    ]),
     variables: {
       MILLRACE_TEST_KAFKA_SECURE_BROKERS: `127.0.0.1:${port}`,
       MILLRACE_TEST_KAFKA_CA: pem,
@@ -83,7 +86,11 @@ async function start({ installed, dir, run, spawn }) {
 }
 
 async function kafkaAnswers(brokers) {
-  const client = new Kafka({ brokers: brokers.split(','), logLevel: logLevel.NOTHING, retry: { retries: 0 } });
+  const client = new Kafka({
+    brokers: brokers.split(','),
+    logLevel: logLevel.NOTHING,
+    retry: { retries: 0 },
+  });
   const admin = client.admin();
   try {
     await admin.connect();

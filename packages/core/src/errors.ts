@@ -18,6 +18,8 @@ export type ErrorCode =
   | 'COMMIT_OUTCOME_UNKNOWN'
   /** A job's stored position is not the one that this run of it started from. */
   | 'POSITION_CONFLICT'
+  /** A job's source no longer has the position that the job would go on from. */
+  | 'POSITION_LOST'
   | 'PERMISSION_DENIED'
   | 'NOT_SUPPORTED'
   | 'LIMIT_EXCEEDED'

@@ -41,7 +41,9 @@ function valuesOf(type: DataType): fc.Arbitrary<Value> {
     case 'array':
       return fc.array(nullable(type.element), { maxLength: 2 });
     case 'map':
-      return fc.array(fc.tuple(fc.string(), nullable(type.value)), { maxLength: 2 }).map((all) => new Map(all));
+      return fc
+        .array(fc.tuple(fc.string(), nullable(type.value)), { maxLength: 2 })
+        .map((all) => new Map(all));
     case 'boolean':
       return fc.boolean();
     case 'integer':

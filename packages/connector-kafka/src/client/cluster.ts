@@ -1,0 +1,138 @@
+import { backoff, cancelled, MillraceError, sleep, throwIfCancelled } from '@millrace/core';
+import { addressText, BrokerConnection, type Address, type ConnectionSettings } from './connection.js';
+import { isTransient, refusalOf, toKafkaError } from './errors.js';
+import { checkErrorCode } from './kafkajs.js';
+import { requestMetadata, type Metadata, type TopicMetadata } from './metadata.js';
+
+export interface Topic extends TopicMetadata {
+  readonly clusterId: string;
+}
+
+/** For clean-up, which goes on after a statement is cancelled. */
+export const NEVER_ABORTED: AbortSignal = new AbortController().signal;
+
+const LEADER_NOT_AVAILABLE = 5;
+const TOPIC_NAME = /^(?!\.\.?$)[\w.-]{1,249}$/;
+
+export const isTopicName = (name: string): boolean => TOPIC_NAME.test(name);
+
+/** Finds the broker for a request, and repeats the request until the cluster has settled or time is up. */
+export class Cluster {
+  private readonly connections = new Map<string, BrokerConnection>();
+  private readonly topics = new Map<string, Topic>();
+  private brokers: Metadata['brokers'] = new Map();
+  private closed = false;
+
+  constructor(
+    private readonly seeds: readonly Address[],
+    readonly settings: ConnectionSettings,
+  ) {}
+
+  /** `doing` completes "Could not …". `work` must be safe to repeat, and is told when it is repeated. */
+  async attempt<T>(doing: string, signal: AbortSignal, work: (again: boolean) => Promise<T>): Promise<T> {
+    const deadline = Date.now() + this.settings.connectTimeout;
+    for (let attempt = 1; ; attempt++) {
+      throwIfCancelled(signal);
+      try {
+        return await unlessAborted(work(attempt > 1), signal);
+      } catch (error) {
+        if (!isTransient(error) || Date.now() >= deadline) throw toKafkaError(error, doing);
+        await sleep(backoff(attempt, 4, 500), signal);
+      }
+    }
+  }
+
+  async allTopics(signal: AbortSignal): Promise<readonly TopicMetadata[]> {
+    return (await this.attempt('list the topics', signal, () => this.metadata())).topics;
+  }
+
+  /** Asks the cluster afresh. */
+  async findTopic(name: string, signal: AbortSignal): Promise<Topic | undefined> {
+    if (!isTopicName(name)) return undefined;
+    return this.attempt(`look up the topic ${name}`, signal, () =>
+      this.describe(name).catch((error: unknown) => {
+        if (refusalOf(error) === 'UNKNOWN_TOPIC_OR_PARTITION') return undefined;
+        throw error;
+      }),
+    );
+  }
+
+  /** Waits for a topic that is known to exist. */
+  topic(name: string, signal: AbortSignal): Promise<Topic> {
+    return this.attempt(`look up the topic ${name}`, signal, () => this.describe(name));
+  }
+
+  /** With `fresh`, the leader that we remember is not trusted. */
+  async leader(topic: string, partition: number, fresh: boolean): Promise<BrokerConnection> {
+    const known = fresh ? undefined : this.topics.get(topic)?.leaders[partition];
+    return this.broker(known ?? (await this.describe(topic)).leaders[partition] ?? -1);
+  }
+
+  async controller(): Promise<BrokerConnection> {
+    return this.broker((await this.metadata()).controller);
+  }
+
+  /** The first to answer among the open connections, else among the seeds and the brokers they told of. */
+  async anyBroker(): Promise<BrokerConnection> {
+    const open = [...this.connections.values()].filter(({ isClosed }) => !isClosed);
+    const addresses = [...this.seeds, ...this.brokers.values()];
+    const candidates =
+      open.length > 0 ? open.map(whenReady) : addresses.map((address) => this.connect(address));
+    return Promise.any(candidates).catch(({ errors }: { errors: unknown[] }) => {
+      throw errors.find((error) => !isTransient(error)) ?? errors[0];
+    });
+  }
+
+  async connect(address: Address): Promise<BrokerConnection> {
+    if (this.closed) throw new MillraceError('CANCELLED', 'The Kafka catalog has been closed');
+    const key = addressText(address);
+    let connection = this.connections.get(key);
+    if (!connection || connection.isClosed) {
+      connection = new BrokerConnection(address, this.settings);
+      this.connections.set(key, connection);
+    }
+    return whenReady(connection);
+  }
+
+  close(): void {
+    this.closed = true;
+    for (const connection of this.connections.values()) connection.close();
+  }
+
+  private broker(node: number): Promise<BrokerConnection> {
+    const address = this.brokers.get(node);
+    if (!address) checkErrorCode(LEADER_NOT_AVAILABLE);
+    return this.connect(address!);
+  }
+
+  private async metadata(topic?: string): Promise<Metadata> {
+    const metadata = await requestMetadata(await this.anyBroker(), topic);
+    // A broker that is still starting knows of no brokers, and of no topics either.
+    if (metadata.brokers.size === 0) checkErrorCode(LEADER_NOT_AVAILABLE);
+    this.brokers = metadata.brokers;
+    return metadata;
+  }
+
+  private async describe(name: string): Promise<Topic> {
+    const { clusterId, topics } = await this.metadata(name);
+    const topic = { ...topics[0]!, clusterId };
+    checkErrorCode(topic.errorCode);
+    this.topics.set(name, topic);
+    return topic;
+  }
+}
+
+async function whenReady(connection: BrokerConnection): Promise<BrokerConnection> {
+  await connection.ready;
+  return connection;
+}
+
+/** Leaves the work running, since other statements share its connection. */
+function unlessAborted<T>(work: Promise<T>, signal: AbortSignal): Promise<T> {
+  if (signal === NEVER_ABORTED) return work;
+  return new Promise<T>((resolve, reject) => {
+    const abort = (): void => reject(cancelled(signal));
+    signal.addEventListener('abort', abort, { once: true });
+    work.then(resolve, reject).finally(() => signal.removeEventListener('abort', abort));
+  });
+}

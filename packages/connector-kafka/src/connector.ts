@@ -1,0 +1,58 @@
+import type { Connector, Receipts, Setting, StatementContext, Table, TableName } from '@millrace/core';
+import { Catalog, SCHEMA } from './catalog.js';
+import type { CatalogOptions } from './config/catalog-options.js';
+import { STARTUP_SETTINGS } from './config/startup.js';
+import { KafkaDdl } from './ddl.js';
+import { findReceipt } from './ledger/receipts.js';
+import { findDefinition, type Definition } from './table/definition.js';
+import { openTable } from './table/table.js';
+
+export class KafkaConnector implements Connector {
+  readonly spiVersion = 1;
+  readonly name = 'kafka';
+  readonly settings: readonly Setting[] = STARTUP_SETTINGS;
+  readonly catalog: Catalog;
+  readonly ddl: KafkaDdl;
+  readonly receipts: Receipts = { find: (key, _, { signal }) => findReceipt(this.catalog, key, signal) };
+
+  /** `amend` lays a declaration over a topic's stored definition. */
+  constructor(
+    options: CatalogOptions,
+    private readonly amend: (stored: Definition) => Definition = (stored) => stored,
+  ) {
+    this.catalog = new Catalog(options);
+    this.ddl = new KafkaDdl(this.catalog);
+  }
+
+  async defaultSchema(): Promise<string> {
+    return SCHEMA;
+  }
+
+  async listSchemas(): Promise<string[]> {
+    return [SCHEMA];
+  }
+
+  async listTables(schema: string, { signal }: StatementContext): Promise<string[]> {
+    if (schema !== SCHEMA) return [];
+    const topics = await this.catalog.cluster.allTopics(signal);
+    return topics
+      .flatMap(({ name, isInternal }) => (isInternal || this.catalog.isLedger(name) ? [] : name))
+      .sort();
+  }
+
+  async getTable({ schema, table }: TableName, context: StatementContext): Promise<Table | undefined> {
+    if (schema !== SCHEMA || this.catalog.isLedger(table)) return undefined;
+    const topic = await this.catalog.cluster.findTopic(table, context.signal);
+    if (!topic || topic.isInternal) return undefined;
+    return openTable(
+      this.catalog,
+      topic,
+      this.amend(await findDefinition(this.catalog, topic, context)),
+      context,
+    );
+  }
+
+  async close(): Promise<void> {
+    this.catalog.close();
+  }
+}

@@ -1,0 +1,42 @@
+import { isUtf8 } from 'node:buffer';
+import { MillraceError, type DataType, type Value } from '@millrace/core';
+
+/** How the keys, or the values, of a topic turn into values of one type and back. It serves one statement. */
+export interface Format {
+  readonly type: DataType;
+  /** May throw `SchemaNeeded`. */
+  decode(bytes: Buffer): Value;
+  /** Registers the schema if it must be. */
+  encoder(): Promise<(value: Value) => Uint8Array>;
+  /** What the schema says of a nested field. Without it, every field may be null. */
+  describe?(path: readonly string[]): FieldFacts;
+}
+
+export interface FieldFacts {
+  /** It cannot be null while the record around it is there. */
+  readonly isRequired: boolean;
+  readonly hasDefault: boolean;
+  readonly comment?: string;
+}
+
+/** Decoding is synchronous, and rarely meets a new schema. Then the reader awaits `load` and decodes again. */
+export class SchemaNeeded extends Error {
+  constructor(readonly load: () => Promise<void>) {
+    super('A schema must be fetched first');
+  }
+}
+
+export const corrupt = (message: string): MillraceError => new MillraceError('CORRUPT_DATA', message);
+
+/** The fault lies in the record, so another try would meet it again. */
+export function isBadRecord(error: unknown): error is MillraceError {
+  return (
+    error instanceof MillraceError && ['CORRUPT_DATA', 'INVALID_VALUE', 'LIMIT_EXCEEDED'].includes(error.code)
+  );
+}
+
+export function utf8(bytes: Buffer): string {
+  const text = bytes.toString();
+  if (text.includes('\ufffd') && !isUtf8(bytes)) throw corrupt('The bytes are not UTF-8 text');
+  return text;
+}

@@ -1,0 +1,51 @@
+import { isNested, valueAt, type DataType, type Value } from '@millrace/core';
+import { converter } from './convert.js';
+import { parseJson } from './exact-json.js';
+import { utf8, type Format } from './format.js';
+
+/** Members that the type lacks are ignored, and fields that the JSON lacks are null. */
+export function jsonFormat(type: DataType): Format {
+  const convert = converter(type, 'parsed');
+  return {
+    type,
+    decode: (bytes) => convert(parseJson(utf8(bytes).replace(/^\ufeff/, ''))),
+    encoder: async () => (value) => Buffer.from(toJson(value, type)),
+  };
+}
+
+function toJson(value: Value, type: DataType): string {
+  if (value === null) return 'null';
+  switch (type.kind) {
+    case 'row': {
+      const members = type.fields.map(
+        ({ name, type }) => `${JSON.stringify(name)}:${toJson(valueAt(value, [name]), type)}`,
+      );
+      return `{${members.join(',')}}`;
+    }
+    case 'array':
+      return `[${(value as readonly Value[]).map((element) => toJson(element, type.element)).join(',')}]`;
+    case 'map': {
+      const pairs = Array.from(value as ReadonlyMap<Value, Value>, ([key, entry]) => [
+        toJson(key, type.key),
+        toJson(entry, type.value),
+      ]);
+      if (isNested(type.key) || type.key.kind === 'json')
+        return `[${pairs.map((pair) => `[${pair.join(',')}]`).join(',')}]`;
+      return `{${pairs.map(([key, entry]) => `${key!.startsWith('"') ? key : `"${key}"`}:${entry}`).join(',')}}`;
+    }
+    case 'json':
+      return value as string;
+    case 'binary':
+      return `"${Buffer.from(value as Uint8Array).toString('base64')}"`;
+    case 'bigint':
+    case 'decimal':
+    case 'numeric':
+    case 'real':
+    case 'double': {
+      const text = Object.is(value, -0) ? '-0.0' : String(value as number | bigint | string);
+      return /^-?(0|[1-9]\d*)(\.\d+)?([eE][+-]?\d+)?$/.test(text) ? text : JSON.stringify(text);
+    }
+    default:
+      return JSON.stringify(value);
+  }
+}

@@ -1,0 +1,36 @@
+import type { Cluster, Topic } from '../client/cluster.js';
+import { fetchRange } from '../client/fetch.js';
+import { listOffsets } from '../client/offsets.js';
+
+interface Sample {
+  readonly key: Buffer | null;
+  readonly value: Buffer;
+  readonly timestamp: number;
+}
+
+const SAMPLES = 16;
+
+/** The last few records of each partition that are no tombstones, the newest first. */
+export async function recentRecords(cluster: Cluster, topic: Topic, signal: AbortSignal): Promise<Sample[]> {
+  const starts = await listOffsets(cluster, topic, 'earliest', signal);
+  const ends = await listOffsets(cluster, topic, 'stable', signal);
+  const samples: Sample[] = [];
+  for (const [partition, earliest] of starts.entries()) {
+    const found: Sample[] = [];
+    for (
+      let end = ends[partition]!, span = SAMPLES;
+      end > earliest && found.length === 0;
+      end -= span, span *= 8
+    ) {
+      const range = { topic: topic.name, partition, start: Math.max(earliest, end - span), end };
+      for await (const batch of fetchRange(cluster, range, 'committed', signal)) {
+        for (const record = await batch.records(); record.next();) {
+          const { key, value, timestamp } = record;
+          if (value && found.push({ key, value, timestamp }) > SAMPLES) found.shift();
+        }
+      }
+    }
+    samples.push(...found.reverse());
+  }
+  return samples.sort((a, b) => b.timestamp - a.timestamp);
+}

@@ -1,0 +1,87 @@
+import {
+  MillraceError,
+  type Column,
+  type Page,
+  type Predicate,
+  type Scan,
+  type ScanRequest,
+  type StatementContext,
+} from '@millrace/core';
+import { refusalOf } from '../client/errors.js';
+import type { Range } from '../client/fetch.js';
+import { listOffsets } from '../client/offsets.js';
+import { OFFSET, TIMESTAMP } from '../table/metadata-columns.js';
+import { columnNamed, type Source } from '../table/source.js';
+import { currentRows } from './current-rows.js';
+import { boundsOf, recordTest } from './filters.js';
+import { RowReader } from './row-reader.js';
+
+/** Reads the committed records before `ends`. Only what is read from a source may go to `deadLetter`. */
+export async function scanTopic(
+  source: Source,
+  request: ScanRequest,
+  ends: readonly number[],
+  { signal, runtime, deadLetter }: Pick<StatementContext, 'signal' | 'runtime' | 'deadLetter'>,
+): Promise<Scan> {
+  const filter: Predicate = { kind: 'and', operands: request.filters };
+  const ranges = await rangesOf(source, filter, ends, signal);
+  const columns = request.columns.map((name) => columnNamed(source, name));
+  const isAppend = source.layout.changes === 'append';
+  let reader: RowReader | undefined;
+  const pagesOf = (wanted: readonly Column[]): AsyncIterable<Page> => {
+    const accepts = request.filters.length > 0 ? recordTest(filter) : undefined;
+    const budget = { rows: isAppend ? (request.limit ?? Infinity) : Infinity, bytes: Infinity };
+    return readAll((reader = new RowReader(source, wanted, { signal, deadLetter, accepts, budget })), ranges);
+  };
+  return {
+    splits: [
+      {
+        read: () =>
+          isAppend
+            ? { form: 'pages', pages: pagesOf(columns) }
+            : currentRows(source, columns, pagesOf, runtime),
+      },
+    ],
+    statistics: () => ({
+      'partitions read': ranges.length,
+      'offsets in range': ranges.reduce((sum, { start, end }) => sum + end - start, 0),
+      'records decoded': reader?.recordsRead ?? 0,
+      ...(deadLetter && { 'dead letters': reader?.deadLetters ?? 0 }),
+    }),
+  };
+}
+
+async function* readAll(reader: RowReader, ranges: readonly Range[]): AsyncGenerator<Page> {
+  for (const range of ranges) {
+    try {
+      yield* reader.pages(range);
+    } catch (cause) {
+      if (refusalOf(cause) !== 'OFFSET_OUT_OF_RANGE') throw cause;
+      const message = `Records of partition ${range.partition} of the topic ${range.topic} were removed while they were being read`;
+      throw new MillraceError('EXTERNAL_ERROR', message, { cause, retryable: true });
+    }
+  }
+}
+
+/** Timestamps may be out of order, so a lower bound on them moves the start but an upper bound cannot move the end. */
+export async function rangesOf(
+  { catalog: { cluster }, topic }: Source,
+  filter: Predicate,
+  ends: readonly number[],
+  signal: AbortSignal,
+): Promise<Range[]> {
+  const earliest = await listOffsets(cluster, topic, 'earliest', signal);
+  const since = Math.min(...ends.map((_, partition) => boundsOf(filter, TIMESTAMP.name, partition).least));
+  const timely =
+    since > 0
+      ? await listOffsets(cluster, topic, Math.min(Math.ceil(since), Number.MAX_SAFE_INTEGER), signal)
+      : earliest;
+  return ends.flatMap((stable, partition) => {
+    const { least, most } = boundsOf(filter, OFFSET.name, partition);
+    const [start, end] = [
+      Math.max(earliest[partition]!, timely[partition]!, least),
+      Math.min(stable, most + 1),
+    ];
+    return timely[partition] !== -1 && start < end ? { topic: topic.name, partition, start, end } : [];
+  });
+}

@@ -1,0 +1,125 @@
+import {
+  type Column,
+  type Page,
+  type StatementContext,
+  type StreamBatch,
+  type StreamReader,
+  type TableStream,
+} from '@millrace/core';
+import type { Topic } from '../client/cluster.js';
+import { refusalOf } from '../client/errors.js';
+import { listOffsets } from '../client/offsets.js';
+import { ROW_KIND } from '../table/metadata-columns.js';
+import { columnNamed, type Source } from '../table/source.js';
+import { firstPosition, formatPosition, parsePosition, positionLost, type Position } from './position.js';
+import { RowReader } from './row-reader.js';
+
+const BATCH_BYTES = 128 * 2 ** 20;
+
+export function topicStream(source: Source): TableStream {
+  return {
+    identity: `kafka:${source.topic.clusterId}/${source.topic.name}`,
+    changes: source.layout.changes,
+    async open({ columns, position }, context) {
+      const start =
+        position === undefined ? await firstPosition(source, context) : parsePosition(position, source.topic);
+      return new TopicReader(
+        source,
+        [...columns.map((name) => columnNamed(source, name)), ROW_KIND],
+        start,
+        context,
+      );
+    },
+  };
+}
+
+class TopicReader implements StreamReader {
+  readonly start: string;
+  private readonly topicId: string;
+  private readonly offsets: number[];
+  /** The ends that it is catching up with. They stay until it has, or a busy topic would never be caught up with. */
+  private ends: readonly number[] | undefined;
+  /** Partitions take turns at going first, so that a busy one does not starve the others. */
+  private turn = 0;
+
+  constructor(
+    private readonly source: Source,
+    private readonly columns: readonly Column[],
+    position: Position,
+    private readonly context: StatementContext,
+  ) {
+    this.start = formatPosition(position);
+    this.topicId = position.topicId;
+    this.offsets = [...position.offsets];
+  }
+
+  async next(maxRows: number): Promise<StreamBatch> {
+    const ends = (this.ends ??= await this.findEnds());
+    const { signal, deadLetter } = this.context;
+    const budget = { rows: maxRows, bytes: BATCH_BYTES };
+    const reader = new RowReader(this.source, this.columns, { signal, deadLetter, budget });
+    return {
+      rows: { form: 'pages', pages: this.read(reader, ends) },
+      end: () => ({
+        position: formatPosition({ topicId: this.topicId, offsets: this.offsets }),
+        caughtUp: this.ends === undefined,
+      }),
+    };
+  }
+
+  async close(): Promise<void> {}
+
+  private async *read(reader: RowReader, ends: readonly number[]): AsyncGenerator<Page> {
+    const { topic } = this.source;
+    for (let count = 0; count < ends.length && !reader.isSpent; count++) {
+      const partition = this.turn++ % ends.length;
+      try {
+        yield* reader.pages({
+          topic: topic.name,
+          partition,
+          start: this.offsets[partition]!,
+          end: ends[partition]!,
+        });
+      } catch (error) {
+        if (refusalOf(error) !== 'OFFSET_OUT_OF_RANGE') throw error;
+        throw positionLost(topic, `partition ${partition} no longer has the offset ${reader.position}`);
+      }
+      this.offsets[partition] = reader.position;
+    }
+    if (ends.every((end, partition) => this.offsets[partition]! >= end)) this.ends = undefined;
+  }
+
+  private async findEnds(): Promise<number[]> {
+    const { cluster } = this.source.catalog;
+    const { signal } = this.context;
+    const topic = await cluster.topic(this.source.topic.name, signal);
+    if (this.topicId && topic.id && topic.id !== this.topicId)
+      throw positionLost(topic, 'the topic has been deleted and made again');
+    // A partition that was added since is read from its first record.
+    while (this.offsets.length < topic.leaders.length) this.offsets.push(0);
+    const ends = await listOffsets(cluster, topic, 'stable', signal);
+    if (this.offsets.some((offset, partition) => offset !== ends[partition])) await this.checkOffsets(topic);
+    return ends;
+  }
+
+  private async checkOffsets(topic: Topic): Promise<void> {
+    const { cluster } = this.source.catalog;
+    const [earliest, ends] = await Promise.all([
+      listOffsets(cluster, topic, 'earliest', this.context.signal),
+      listOffsets(cluster, topic, 'end', this.context.signal),
+    ]);
+    for (const [partition, offset] of this.offsets.entries()) {
+      const [first = 0, end = 0] = [earliest[partition], ends[partition]];
+      if (offset < first)
+        throw positionLost(
+          topic,
+          `offsets ${offset} to ${first - 1} of partition ${partition} were removed before they were read`,
+        );
+      if (offset > end)
+        throw positionLost(
+          topic,
+          `partition ${partition} ends at offset ${end}, before the job's offset ${offset}`,
+        );
+    }
+  }
+}

@@ -1,0 +1,29 @@
+import type { Column, RowKind, TableStream, Value } from '@millrace/core';
+import type { RecordCursor } from '../records/batch.js';
+
+/** Gives a record's rows to `emit`, each with a value for every column. If it throws, it has given none. */
+export type RecordDecoder = (
+  record: RecordCursor,
+  emit: (row: readonly Value[], kind: RowKind) => void,
+) => void;
+
+/** Each takes a value for each of the columns that the encoder was made for. */
+export interface RecordEncoder {
+  key(values: readonly Value[]): Uint8Array | null;
+  value(values: readonly Value[]): Uint8Array | null;
+}
+
+/** How a topic's records become a table's rows, and back. It serves one statement. */
+export interface Layout {
+  readonly columns: readonly Column[];
+  readonly primaryKey: readonly string[];
+  readonly changes: TableStream['changes'];
+  /** The options that say how the records are written, with what was left to defaults filled in. */
+  readonly formats: Readonly<Record<string, string>>;
+  /** A hidden column may be null unless it is `wanted`. */
+  decoder(wanted: readonly string[]): RecordDecoder;
+  /** A change topic has none. */
+  encoder?(columns: readonly string[]): Promise<RecordEncoder>;
+  /** A field of the schema that no column shows, and that rewriting a record would lose. */
+  readonly undeclaredField?: string;
+}
