@@ -134,8 +134,10 @@ test('splits share one snapshot, and a killed one is read again', async () => {
 
   const { bytes } = (await scan.splits[1].read()) as any;
   const killed = async () => {
-    for await (const _ of bytes)
-      await sql(`SELECT pg_terminate_backend(pid) FROM ${backends} AND query LIKE '%COPY (%'`);
+    const blocks = bytes[Symbol.asyncIterator]();
+    await blocks.next();
+    await sql(`SELECT pg_terminate_backend(pid) FROM ${backends} AND query LIKE '%COPY (%'`);
+    while (!(await blocks.next()).done);
   };
   await expect(killed()).rejects.toMatchObject({ code: 'CONNECTION_FAILED', retryable: true });
 

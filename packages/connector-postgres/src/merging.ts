@@ -43,9 +43,12 @@ function rowId(table: PostgresTable): RowId {
   return { columns: hasChildren ? [CTID, XMIN, TABLEOID] : [CTID, XMIN], versioned: true };
 }
 
+/** Each page of the target is then visited once, and in order. */
+const byCtid = (source: string): string => `(SELECT * FROM ${source} ORDER BY 1) AS s`;
+
 const staged: Statements<Step> = {
-  update: STAGED_STATEMENTS.update,
-  delete: ({ target, source, on }) => `DELETE FROM ${target} USING ${source} WHERE ${on}`,
+  update: (step) => STAGED_STATEMENTS.update({ ...step, source: byCtid(step.source) }),
+  delete: ({ target, source, on }) => `DELETE FROM ${target} USING ${byCtid(source)} WHERE ${on}`,
   insert: (step) =>
     step.assignments.length > 0
       ? STAGED_STATEMENTS.insert(step)
@@ -69,6 +72,8 @@ function combine(steps: readonly Step[]): string {
 export const merging: Merging<PostgresTable> = {
   rowId,
   staged,
+  // The planner charges a random read for each ctid, and would rather hash the whole table for each step.
+  beforeJoin: 'SET LOCAL random_page_cost TO 0.01',
   combine,
   inline: (rows, names) =>
     `SELECT * FROM (VALUES ${rows.map((row) => `(${row.join(', ')})`).join(', ')}) v (${names.join(', ')})`,

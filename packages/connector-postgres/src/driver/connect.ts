@@ -56,13 +56,12 @@ async function open(server: Server, ssl: ConnectionOptions | false): Promise<Cli
     user: server.user,
     password: () => passwordOf(server, client),
     ssl,
-    enableChannelBinding: true,
     application_name: server.applicationName,
     options: server.options,
     connectionTimeoutMillis: server.connectTimeout,
     keepAlive: true,
     keepAliveInitialDelayMillis: 30_000,
-    types: { getTypeParser: () => (text: string) => text } as never,
+    types: { getTypeParser: () => (text: string) => text },
   });
   // An error event that nobody hears would end the process.
   client.on('error', () => {});

@@ -5,6 +5,8 @@ import type { DatabaseError } from 'pg';
 export type ServerError = DatabaseError & { readonly code: string };
 
 const MESSAGE_LENGTH = 600;
+/** Met when a read is retried inside the transaction that its failure has ended. */
+const IN_FAILED_TRANSACTION = '25P02';
 
 /** By SQLSTATE, or else by its class. */
 const CODES: Readonly<Record<string, ErrorCode>> = {
@@ -70,7 +72,8 @@ export function translateError(error: unknown): MillraceError {
       : error.hint;
   const sentences = [shortened(error.message) + column, error.detail && shortened(error.detail), advice];
   const message = sentences.flatMap((sentence) => sentence?.replace(/\.$/, '') ?? []).join('. ');
-  return new MillraceError(code, message, { cause: error, retryable: code === 'WRITE_CONFLICT' });
+  const retryable = code === 'WRITE_CONFLICT' || error.code === IN_FAILED_TRANSACTION;
+  return new MillraceError(code, message, { cause: error, retryable });
 }
 
 function shortened(text: string): string {

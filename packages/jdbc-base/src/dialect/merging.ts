@@ -11,6 +11,8 @@ export interface Merging<T extends SqlTable> {
   readonly staged?: Partial<Statements<Step>>;
   /** Replaces some of the statements for one row, which `staging: none` runs in batches. */
   readonly single?: Partial<Statements<RowStep>>;
+  /** Sent in the transaction before staging tables are joined to the target, such as advice to the planner. */
+  readonly beforeJoin?: string;
   /** One statement for several steps, which gives one row with each step's count. */
   combine?(steps: readonly Step[]): string;
   /**

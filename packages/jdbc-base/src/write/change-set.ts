@@ -92,7 +92,7 @@ export class SetBasedChanges implements ChangeSet {
   }
 }
 
-function changesOldRows({ branch }: Part): boolean {
+export function changesOldRows({ branch }: Part): boolean {
   return branch.action !== 'insert';
 }
 

@@ -6,6 +6,7 @@ import { load, stage, stagingLoad, withConstant } from '../staging/load.js';
 import type { TemporaryStaging } from '../staging/temporary-staging.js';
 import {
   changesOf,
+  changesOldRows,
   inlineBatches,
   inlineBatchRows,
   rowCountOf,
@@ -67,6 +68,7 @@ export async function prepareChanges(
     const source = sources?.(branch.index) ?? (await stageTemporarily(preparation, branch, changes));
     parts.push({ branch, rowCount: rowCountOf(changes), source });
   }
+  if (merging?.beforeJoin && parts.some(changesOldRows)) await session.query(merging.beforeJoin);
   return new SetBasedChanges(database, session, target, () => [parts]);
 }
 
