@@ -23,6 +23,7 @@ const RESET_OUTPUT = OUTPUT_SETTINGS.map(([name]) => `SET LOCAL ${name} TO DEFAU
 /** Keeps no state in the server's session, so a pooler may hand each transaction to another backend. */
 export class PostgresConnection implements Connection {
   usable = true;
+  /** It is in a transaction that must outlive an abandoned read. */
   inTransaction = false;
   private closing: Promise<void> | undefined;
 

@@ -2,10 +2,10 @@ import { once } from 'node:events';
 import type { Duplex } from 'node:stream';
 import type { TextRow } from '@millrace/jdbc-base';
 import type { Client } from 'pg';
+import { CopyDataSieve } from './copy-data.js';
 
-const BLOCK_BYTES = 256 * 1024;
 const BATCH_ROWS = 2048;
-const MOST_WAITING = 4;
+const MOST_WAITING = 16;
 
 /** The part of `pg`'s protocol connection that is used here. */
 interface Wire {
@@ -107,26 +107,31 @@ export class RowsOut extends Download<readonly TextRow[]> {
   }
 }
 
-/** The server sends a message for each row. Their bytes are joined into blocks, and never parsed. */
+/** Takes the socket over from `pg` while it runs, and hands it only what is not a row. */
 export class CopyOut extends Download<Uint8Array> {
-  private block = Buffer.allocUnsafe(0);
-  private used = 0;
-  private blocks = 0;
+  private giveBack: (() => void) | undefined;
 
-  handleCopyData({ chunk }: { chunk: Uint8Array }): void {
-    if (this.used + chunk.length > this.block.length) {
-      this.handleCommandComplete();
-      // Most results are small.
-      this.block = Buffer.allocUnsafe(Math.max(chunk.length, this.blocks++ === 0 ? 4000 : BLOCK_BYTES));
-    }
-    this.block.set(chunk, this.used);
-    this.used += chunk.length;
+  override submit(wire: unknown): void {
+    const { stream } = wire as Wire;
+    const [parse] = stream.listeners('data') as [(bytes: Buffer) => void];
+    const sieve = new CopyDataSieve();
+    const sift = (chunk: Buffer): void => {
+      const { data, others } = sieve.sift(chunk);
+      if (data.length > 0) this.give(data);
+      if (others.length > 0) parse(Buffer.concat(others));
+      if (this.ended && sieve.rest) parse(sieve.rest);
+    };
+    stream.off('data', parse).on('data', sift);
+    this.giveBack = () => stream.off('data', sift).on('data', parse);
+    super.submit(wire);
   }
 
-  handleCommandComplete(): void {
-    if (this.used > 0) this.give(this.block.subarray(0, this.used));
-    [this.block, this.used] = [this.block.subarray(this.used), 0];
+  override handleReadyForQuery(): void {
+    if (!this.ended) this.giveBack?.();
+    super.handleReadyForQuery();
   }
+
+  handleCommandComplete(): void {}
 }
 
 export class CopyIn extends Exchange {

@@ -8,26 +8,25 @@ import { resolveTarget } from '../write/target.js';
 import { plainColumn, writePlan, writeScope } from '../write/writer.js';
 import { createTableSql, ddlSyntax } from './statements.js';
 
-export function planCreate(
+export async function planCreate(
   database: Database,
   ledger: Ledger,
   name: TableName,
   definition: TableDefinition,
   context: StatementContext,
-): CreatePlan {
+): Promise<CreatePlan> {
   const { dialect } = database;
   const table: SqlTable = { name, columns: definition.columns.map((column) => dialect.columnFor(column)) };
   const request = { statement: 'insert', branches: [{ action: 'insert', columns: table.columns }] } as const;
-  const creation = (dialect.transactions?.ddlCommits ? byRenaming : inTransaction)(
-    database,
-    table,
-    definition,
-  );
-  const plan = writePlan(
-    writeScope(database, ledger, name, context),
-    resolveTarget(database, table, request, context),
-    creation,
-  );
+  const scope = writeScope(database, ledger, name, context);
+  const create = (dialect.transactions?.ddlCommits ? byRenaming : inTransaction)(database, table, definition);
+  const hasPositions = await database.use(scope.purpose, (session) => ledger.positions.exist(session, name));
+  const creation: Creation = async (transaction, fill) => {
+    const counts = await create(transaction, fill);
+    if (hasPositions) await ledger.positions.move(transaction.session, name);
+    return counts;
+  };
+  const plan = writePlan(scope, resolveTarget(database, table, request, context), creation);
   return {
     ...plan,
     columns: table.columns.map(plainColumn),
