@@ -16,7 +16,12 @@ export async function planCreate(
   context: StatementContext,
 ): Promise<CreatePlan> {
   const { dialect } = database;
-  const table: SqlTable = { name, columns: definition.columns.map((column) => dialect.columnFor(column)) };
+  const table: SqlTable = {
+    name,
+    columns: definition.columns.map((column) =>
+      dialect.columnFor(column, definition.primaryKey.includes(column.name)),
+    ),
+  };
   const request = { statement: 'insert', branches: [{ action: 'insert', columns: table.columns }] } as const;
   const scope = writeScope(database, ledger, name, context);
   const create = (dialect.transactions?.ddlCommits ? byRenaming : inTransaction)(database, table, definition);

@@ -1,4 +1,5 @@
 import {
+  displayName,
   MillraceError,
   NO_CHANGES,
   type Alteration,
@@ -87,6 +88,7 @@ async function statementsOf(
       refuseProperties(database, change.properties);
       return syntax.createSchema(sql.name(change.schema));
     case 'drop-schema':
+      if (!change.cascade) await refuseUnlessEmpty(database, session, change.schema, context);
       return syntax.dropSchema(sql.name(change.schema), change.cascade);
     case 'create-table': {
       const { name, definition } = change;
@@ -135,10 +137,14 @@ async function alterSql(
       const column = columnNamed(described.columns, alteration.column);
       const from = { type: column.sql.name, notNull: column.notNull === true };
       const type = alteration.type
-        ? dialect.columnFor({ name: column.name, type: alteration.type }).sql.name
+        ? dialect.columnFor(
+            { name: column.name, type: alteration.type },
+            described.primaryKey?.includes(column.name),
+          ).sql.name
         : from.type;
       return syntax.modifyColumn(table, {
         column: sql.name(column.name),
+        current: column,
         from,
         to: { type, notNull: alteration.notNull ?? from.notNull },
       });
@@ -148,6 +154,21 @@ async function alterSql(
         `Tables of the ${dialect.name} connector have no partition fields or properties to alter`,
       );
   }
+}
+
+/** Some databases drop a schema's tables without being asked to. */
+async function refuseUnlessEmpty(
+  { dialect }: Database,
+  session: Session,
+  schema: string,
+  context: StatementContext,
+): Promise<void> {
+  const [table] = await session.run((connection) => dialect.metadata.listTables(connection, schema));
+  if (table === undefined) return;
+  throw new MillraceError(
+    'CONSTRAINT_VIOLATION',
+    `${fullName(context, { schema })} still has tables, such as ${displayName(table)}. Drop them first, or add CASCADE`,
+  );
 }
 
 function refuseLakeClauses(database: Database, { partitioning, properties }: TableDefinition): void {

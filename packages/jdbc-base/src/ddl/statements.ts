@@ -45,7 +45,9 @@ export function createTableSql(
 ): string[] {
   const { sql } = database;
   const table = sql.table(name);
-  const elements = columns.map((column) => declarationSql(database, column));
+  const elements = columns.map((column) =>
+    declarationSql(database, column, primaryKey.includes(column.name)),
+  );
   if (primaryKey.length > 0) elements.push(`PRIMARY KEY (${sql.names(primaryKey)})`);
   return [
     ddlSyntax(database).createTable(table, elements),
@@ -54,8 +56,12 @@ export function createTableSql(
   ].flat();
 }
 
-export function declarationSql({ dialect, sql }: Database, definition: ColumnDefinition): string {
-  const column = dialect.columnFor(definition);
+export function declarationSql(
+  { dialect, sql }: Database,
+  definition: ColumnDefinition,
+  inKey = false,
+): string {
+  const column = dialect.columnFor(definition, inKey);
   const parts = [sql.name(column.name), column.sql.name];
   if (definition.defaultValue !== undefined) {
     const constant = literal(column, definition.defaultValue);

@@ -1,4 +1,5 @@
 import type { TableName } from '@millrace/core';
+import type { SqlColumn } from './table.js';
 
 /**
  * The statements of DDL. Names come quoted and `table` qualified, unless they are a `TableName`. A member
@@ -25,6 +26,8 @@ export type Sql = string | readonly string[];
 
 export interface ColumnChange {
   readonly column: string;
+  /** For a statement that must declare the whole column again. */
+  readonly current: SqlColumn;
   /** The column as it is now, and as it is to be. */
   readonly from: ColumnShape;
   readonly to: ColumnShape;

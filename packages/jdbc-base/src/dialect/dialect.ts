@@ -15,8 +15,11 @@ export interface Dialect<C extends Connection = Connection, T extends SqlTable =
   readonly name: string;
   readonly driver: Driver<C>;
   readonly metadata: Metadata<C, T>;
-  /** The column that this database would create for a definition. Throws `NOT_SUPPORTED` if it has none. */
-  columnFor(definition: Column): SqlColumn;
+  /**
+   * The column that this database would create for a definition. Throws `NOT_SUPPORTED` if it has none.
+   * One that is `inKey` needs a type that an index can hold.
+   */
+  columnFor(definition: Column, inKey?: boolean): SqlColumn;
 
   readonly identifierCase?: Connector['identifierCase'];
   readonly syntax?: Partial<Syntax>;

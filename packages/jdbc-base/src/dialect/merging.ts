@@ -64,6 +64,8 @@ export interface RowStep {
   readonly rowId: readonly Assignment[];
   /** The condition that finds the row, made of the values of `rowId`. */
   readonly where: string;
+  /** Some column of the table, for a database that cannot insert a row of defaults without naming one. */
+  readonly anyColumn: string;
 }
 
 export interface Assignment {

@@ -6,6 +6,8 @@ export interface SqlTable {
   readonly columns: readonly SqlColumn[];
   readonly primaryKey?: readonly string[];
   readonly comment?: string;
+  /** Why no write to it can be allowed. It completes "…, because". */
+  readonly unwritable?: string;
 }
 
 export interface SqlColumn extends Column {

@@ -18,18 +18,18 @@ export interface Transactions<C extends Connection, T extends SqlTable> {
   rollback(connection: C): Promise<void>;
   /** Shuts out every other writer of the table until the transaction ends. False if this role may not. */
   lockTable?(connection: C, table: T): Promise<boolean>;
-  /** What makes a SELECT lock its rows, such as `FOR UPDATE`. */
-  lockClause?(table: T): string | undefined;
+  /** What makes a SELECT lock its rows, such as `FOR UPDATE`. The timeout is the one that `begin` had. */
+  lockClause?(table: T, lockTimeout: number): string | undefined;
 }
 
 export interface BeginRequest {
   /** In milliseconds, for every lock of the transaction. When it passes, fail with `LOCK_TIMEOUT`. */
   readonly lockTimeout: number;
   /**
-   * Keeps Millrace's own writers of one table apart, and need not affect anybody else. The table may not
-   * exist yet. A plain INSERT is not `exclusive`.
+   * Keeps Millrace's own writers of one table apart, and need not affect anybody else. A plain INSERT is not
+   * `exclusive`. DDL takes it too, and `changesRows` of a table that exists is how a write differs from that.
    */
-  readonly lock?: { readonly table: TableName; readonly exclusive: boolean };
+  readonly lock?: { readonly table: TableName; readonly exclusive: boolean; readonly changesRows?: boolean };
 }
 
 /** Asks another connection what became of a transaction whose COMMIT got no reply. */

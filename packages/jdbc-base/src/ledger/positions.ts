@@ -14,14 +14,17 @@ import type { Session } from '../connection/session.js';
 import { hasCode, ignoring } from '../util/errors.js';
 import { KEY, keyOf, LABEL, labelOf, LedgerTable, timestampOf, type Cells } from './ledger-table.js';
 
+/** Some databases make a short column for a string of no stated length. */
+const LONG_TEXT = types.varchar(2 ** 29);
+
 const COLUMNS = {
   target_key: KEY,
   job_key: KEY,
   target: LABEL,
-  job_name: types.string,
+  job_name: LONG_TEXT,
   job_sequence: types.bigint,
-  stream: types.string,
-  stream_position: types.string,
+  stream: LONG_TEXT,
+  stream_position: LONG_TEXT,
   job_state: types.binary,
   commit_id: KEY,
   committed_at: types.timestamp(3),

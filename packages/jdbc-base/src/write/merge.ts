@@ -1,4 +1,5 @@
 import {
+  LOCK_TIMEOUT,
   MillraceError,
   type Changes,
   type CommitRequest,
@@ -81,7 +82,10 @@ export class Merge implements WriteTransaction {
     const opened = await this.open(true);
     const wantsLocks =
       !opened.tableLocked && rowId.columns.length > 0 && (this.attempt.contended || !rowId.versioned);
-    const lockClause = wantsLocks ? this.scope.database.dialect.transactions?.lockClause?.(table) : undefined;
+    const { database, context } = this.scope;
+    const lockClause = wantsLocks
+      ? database.dialect.transactions?.lockClause?.(table, context.settings.get(LOCK_TIMEOUT))
+      : undefined;
     this.exposed ||= rowId.versioned === true && !opened.tableLocked && lockClause === undefined;
     return this.read(opened, table, request, { rowId: rowId.columns, lockClause });
   }
@@ -137,7 +141,7 @@ export class Merge implements WriteTransaction {
       reads || request.statement !== 'insert' || request.overwrite !== undefined || !!this.creation;
     const prepare = shared && ((session: Session): Promise<void> => shared.create(session));
     const transaction = await Transaction.begin(scope, {
-      lock: { table: table.name, exclusive },
+      lock: { table: table.name, exclusive, changesRows: !this.creation },
       receipt: attempt.receipt,
       prepare: transactions?.ddlCommits ? prepare : undefined,
     });

@@ -24,10 +24,13 @@ export type StagingMode = 'none' | 'temporary' | 'shared';
 
 export function stagingMode(
   { dialect, options }: Database,
-  { table }: Target,
+  { table, branches }: Target,
   { settings }: StatementContext,
 ): StagingMode {
   if (options.staging === 'none' || !dialect.transactions || dialect.merging?.immutableKeys) return 'none';
+  // Standard SQL has no INSERT … SELECT of rows that are all defaults.
+  const allDefaults = branches.some(({ action, columns }) => action === 'insert' && columns.length === 0);
+  if (allDefaults && !dialect.merging?.staged?.insert) return 'none';
   if (settings.get(RETRY_POLICY) === 'task' || !dialect.staging?.temporary) return 'shared';
   // The database has temporary tables, but this role may not create any.
   return dialect.staging.temporary(table) ? 'temporary' : 'none';

@@ -137,7 +137,9 @@ function statement(
   const where = rowId
     .map(({ column, value }, i) => ids[i]!.matches?.(column, value) ?? `${column} = ${value}`)
     .join(' AND ');
-  const step = { table: sql.table(target.table.name), assignments, rowId, where };
+  const { name, columns } = target.table;
+  const anyColumn = sql.name((columns.find(({ generated }) => !generated) ?? columns[0]!).name);
+  const step = { table: sql.table(name), assignments, rowId, where, anyColumn };
   return {
     sql: { ...ROW_STATEMENTS, ...dialect.merging?.single }[action](step),
     cells: [...assigned, ...ids.keys()],

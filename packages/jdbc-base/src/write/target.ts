@@ -89,6 +89,8 @@ export function assignsKey(
 }
 
 export function refuseUnlessAtomic({ dialect }: Database, table: SqlTable, context: StatementContext): void {
+  if (table.unwritable)
+    throw notSupported(`${fullName(context, table.name)} cannot be written, because ${table.unwritable}`);
   if (dialect.transactions || context.settings.get(NON_TRANSACTIONAL)) return;
   throw notSupported(
     `${fullName(context, table.name)} has no transactions, so a write that fails may leave some changes applied. ` +

@@ -111,7 +111,7 @@ function directWrite(
     run: ({ receipt, contended }) =>
       Transaction.run(
         scope,
-        { lock: { table: table.name, exclusive: true }, receipt },
+        { lock: { table: table.name, exclusive: true, changesRows: true }, receipt },
         async (transaction) => {
           if (contended) await transaction.lockTable(table);
           const { count } = await transaction.session
