@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from 'node:util';
 import {
   branchNames,
   createDecoder,
@@ -13,17 +14,22 @@ import {
 import type { Value } from '@millrace/core';
 import type { Registry } from '../registry.js';
 import { bySchemaId, PREFIX_BYTES, prefixOf } from './confluent.js';
-import type { FieldFacts, Format } from './format.js';
+import type { BinaryForm, FieldFacts, Format } from './format.js';
 
 /** Bare Avro: every record was written with this schema. */
 export function avroFormat(schema: AvroSchema): Format {
+  const [decode, encode] = [createDecoder(schema), createEncoder(withImpliedDefaults(schema))];
   return {
     type: dataTypeOf(schema),
-    decode: createDecoder(schema),
-    encoder: async () => createEncoder(withImpliedDefaults(schema)),
+    decode,
+    encoder: async () => encode,
     describe: (path) => describeField(schema, path),
+    binary: { body: schema, prefixLength: () => 0, rewrite: (bytes) => encode(decode(bytes)) },
   };
 }
+
+/** Confluent's serialisers write a schema of just `bytes` without the length that Avro puts first. */
+const isBare = (schema: AvroSchema): boolean => schema.kind === 'bytes' && !schema.logical;
 
 /** Each record is decoded by the schema that it names, and resolved to `schema`. */
 export function confluentAvroFormat(
@@ -32,23 +38,33 @@ export function confluentAvroFormat(
   registry: Registry,
   signal: AbortSignal,
 ): Format {
-  // Confluent's serialisers write a schema of just `bytes` without the length that Avro puts first.
-  const isBare = ({ kind, ...rest }: AvroSchema): boolean =>
-    kind === 'bytes' && !('logical' in rest && rest.logical);
-  const decoderOf = bySchemaId(registry, signal, (writer): Decoder => {
+  const ownIds = new Set<number>();
+  const decoderOf = bySchemaId(registry, signal, (writer, id): Decoder => {
+    if (isDeepStrictEqual(writer, schema)) ownIds.add(id);
     return isBare(writer) && isBare(schema)
       ? (bytes, offset) => bytes.subarray(offset)
       : createDecoder(writer, schema);
   });
+  const decode = (bytes: Buffer): Value => decoderOf(bytes)(bytes, PREFIX_BYTES);
+  const encode = createEncoder(withImpliedDefaults(schema));
+  const binary: BinaryForm = {
+    body: schema,
+    prefixLength: (bytes, start, length) =>
+      length >= PREFIX_BYTES && bytes[start] === 0 && ownIds.has(bytes.readInt32BE(start + 1))
+        ? PREFIX_BYTES
+        : undefined,
+    rewrite: (bytes) => encode(decode(bytes)),
+  };
   return {
     type: dataTypeOf(schema),
-    decode: (bytes) => decoderOf(bytes)(bytes, PREFIX_BYTES),
+    decode,
     async encoder() {
-      const [prefix, encode] = [prefixOf(await register()), createEncoder(withImpliedDefaults(schema))];
-      return (value: Value) =>
+      const prefix = prefixOf(await register());
+      return (value) =>
         isBare(schema) ? Buffer.concat([prefix, value as Uint8Array]) : encode(value, prefix);
     },
     describe: (path) => describeField(schema, path),
+    ...(!isBare(schema) && { binary }),
   };
 }
 

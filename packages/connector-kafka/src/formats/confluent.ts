@@ -15,14 +15,14 @@ export function prefixOf(id: number): Buffer {
 export function bySchemaId<Compiled>(
   registry: Registry,
   signal: AbortSignal,
-  compile: (writer: AvroSchema) => Compiled,
+  compile: (writer: AvroSchema, id: number) => Compiled,
 ): (bytes: Buffer) => Compiled {
   const known = new Map<number, () => Compiled>();
   const load = async (id: number): Promise<void> => {
     const registered = await registry.byId(id, signal);
     try {
       if (!registered) throw corrupt(`It names the schema id ${id}, which the registry does not have`);
-      const compiled = compile(registered.parse());
+      const compiled = compile(registered.parse(), id);
       known.set(id, () => compiled);
     } catch (error) {
       if (!isBadRecord(error)) throw error;

@@ -1,4 +1,5 @@
 import { isUtf8 } from 'node:buffer';
+import type { AvroSchema } from '@millrace/avro';
 import { MillraceError, type DataType, type Value } from '@millrace/core';
 
 /** How the keys, or the values, of a topic turn into values of one type and back. It serves one statement. */
@@ -10,6 +11,17 @@ export interface Format {
   encoder(): Promise<(value: Value) => Uint8Array>;
   /** What the schema says of a nested field. Without it, every field may be null. */
   describe?(path: readonly string[]): FieldFacts;
+  readonly binary?: BinaryForm;
+}
+
+/** Lets a reader copy a format's bytes straight into columns. */
+export interface BinaryForm {
+  /** The body is a value of this schema, or else all of it is one text or byte string. */
+  readonly body: AvroSchema | 'string' | 'binary';
+  /** How many bytes come before the body, or undefined if the record needs rewriting first. */
+  prefixLength(bytes: Buffer, start: number, length: number): number | undefined;
+  /** Gives the body, in its plainest spelling, of the value that `decode` finds. */
+  rewrite(bytes: Buffer): Buffer;
 }
 
 export interface FieldFacts {

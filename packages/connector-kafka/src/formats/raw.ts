@@ -20,6 +20,9 @@ export function rawFormat(type: DataType): Format {
     type,
     decode,
     encoder: async () => encode,
+    ...((type.kind === 'binary' || (type.kind === 'string' && type.length === undefined)) && {
+      binary: { body: type.kind, prefixLength: () => 0, rewrite: (bytes) => bytes },
+    }),
   });
   if (type.kind === 'binary') {
     return of(

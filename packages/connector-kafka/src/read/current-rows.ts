@@ -1,12 +1,13 @@
-import type { Column, Page, Rows, SqlRuntime } from '@millrace/core';
+import type { Column, Rows, SqlRuntime } from '@millrace/core';
 import { ROW_KIND, ROW_OFFSET, ROW_PARTITION, ROW_TIME } from '../table/metadata-columns.js';
 import { columnNamed, type Source } from '../table/source.js';
+import type { RowReader } from './row-reader.js';
 
 /** The rows that a topic's changes add up to. DuckDB works them out, since it can spill. */
 export async function currentRows(
   source: Source,
   wanted: readonly Column[],
-  pagesOf: (columns: readonly Column[]) => AsyncIterable<Page>,
+  reader: RowReader,
   runtime: SqlRuntime,
 ): Promise<Rows> {
   const { layout } = source;
@@ -21,7 +22,7 @@ export async function currentRows(
     ...new Set([...wanted, ...identity, ...flags, ROW_KIND, ROW_PARTITION, ROW_OFFSET, ROW_TIME]),
   ];
   const name = (column: Column): string => `c${loaded.indexOf(column)}`;
-  const changes = await runtime.load(loaded, { form: 'pages', pages: pagesOf(loaded) });
+  const changes = await runtime.load(loaded, await reader.rows(loaded));
 
   const [partition, offset, key] = [name(ROW_PARTITION), name(ROW_OFFSET), identity.map(name).join(', ')];
   const isLive = `starts_with(${name(ROW_KIND)}, '+')`;

@@ -1,108 +1,129 @@
-import {
-  MillraceError,
-  type Column,
-  type Page,
-  type RowKind,
-  type StatementContext,
-  type Value,
-} from '@millrace/core';
+import { MillraceError, type Column, type Page, type Rows, type StatementContext } from '@millrace/core';
+import { refusalOf } from '../client/errors.js';
 import { fetchRange, type Range } from '../client/fetch.js';
+import { ParquetCollector } from '../columnar/parquet-collector.js';
 import { isBadRecord, SchemaNeeded } from '../formats/format.js';
 import type { RecordCursor } from '../records/batch.js';
-import type { MetadataColumn } from '../table/metadata-columns.js';
 import type { Source } from '../table/source.js';
+import { PageCollector, type Collector } from './collector.js';
 import type { RecordTest } from './filters.js';
 
-/** How much more may be read. The reader counts it down. */
-export interface Budget {
-  rows: number;
-  bytes: number;
-}
-
-export interface Reading extends Pick<StatementContext, 'signal' | 'deadLetter'> {
+export interface Reading extends Pick<StatementContext, 'signal' | 'runtime' | 'deadLetter'> {
   readonly accepts?: RecordTest;
-  readonly budget?: Budget;
+  /** It stops once it has this many rows, or has read this many bytes. */
+  readonly maxRows?: number;
+  readonly maxBytes?: number;
+  /** The error for an offset that the partition no longer has. */
+  removed(partition: number, offset: number): MillraceError;
 }
 
-const PAGE_ROWS = 2048;
-const PAGE_BYTES = 4 * 2 ** 20;
-
-/** Reads ranges of a topic as pages of the given columns, one range after another. */
+/** Reads ranges of a topic once, one after another. */
 export class RowReader {
-  /** Where the range that was read last goes on. That is its end, unless the budget ran out. */
-  position = 0;
+  /** Where each partition that was reached goes on. That is its range's end, unless a limit stopped the reading. */
+  readonly positions: Map<number, number> = new Map();
   recordsRead = 0;
   deadLetters = 0;
-  private readonly budget: Budget;
-  private readonly decode: (record: RecordCursor) => void;
-  private cells: Value[][];
-  private rowCount = 0;
-  private bytes = 0;
-  private partition = 0;
+  private rowsLeft: number;
+  private bytesLeft: number;
+  private bytesCollected = 0;
 
   constructor(
     private readonly source: Source,
-    columns: readonly (Column | MetadataColumn)[],
+    private readonly ranges: readonly Range[],
     private readonly reading: Reading,
   ) {
-    const { layout } = source;
-    this.budget = reading.budget ?? { rows: Infinity, bytes: Infinity };
-    this.cells = columns.map(() => []);
-    const decoder = layout.decoder(columns.map(({ name }) => name));
-    const origins = columns.map((column) => ('read' in column ? column : layout.columns.indexOf(column)));
-    let current: RecordCursor;
-    const emit = (row: readonly Value[], kind: RowKind): void => {
-      for (let index = 0; index < origins.length; index++) {
-        const origin = origins[index]!;
-        this.cells[index]!.push(
-          typeof origin === 'number' ? row[origin]! : origin.read(current, this.partition, kind),
-        );
-      }
-      this.rowCount++;
-      this.budget.rows--;
-    };
-    this.decode = (record) => decoder((current = record), emit);
+    this.rowsLeft = reading.maxRows ?? Infinity;
+    this.bytesLeft = reading.maxBytes ?? Infinity;
   }
 
-  get isSpent(): boolean {
-    return this.budget.rows <= 0 || this.budget.bytes <= 0;
+  async rows(columns: readonly Column[]): Promise<Rows> {
+    if (this.ranges.length === 0) return { form: 'pages', pages: [] };
+    const { layout } = this.source;
+    const parquet = ParquetCollector.create(
+      layout,
+      columns,
+      await this.reading.runtime.spoolPath('.parquet'),
+    );
+    if (!parquet) return { form: 'pages', pages: this.pages(new PageCollector(layout, columns)) };
+    for await (const full of this.fill(parquet)) await full.flush();
+    return { form: 'relation', ...(await parquet.finish()) };
   }
 
-  async *pages(range: Range): AsyncGenerator<Page> {
-    const { accepts, signal } = this.reading;
-    [this.partition, this.position] = [range.partition, range.start];
-    if (this.isSpent) return;
-    batches: for await (const batch of fetchRange(this.source.catalog.cluster, range, 'committed', signal)) {
-      for (const record = await batch.records(); record.next() && record.offset < range.end;) {
-        if (record.offset < range.start || (accepts && !accepts(record, range.partition))) continue;
-        for (let needed; (needed = this.take(record));) await needed.load();
-        this.position = record.offset + 1;
-        if (this.isSpent) break batches;
-        if (this.rowCount >= PAGE_ROWS || this.bytes >= PAGE_BYTES) yield this.flush();
+  private async *pages(collector: PageCollector): AsyncGenerator<Page> {
+    for await (const full of this.fill(collector)) yield full.take();
+  }
+
+  private get isSpent(): boolean {
+    return this.rowsLeft <= 0 || this.bytesLeft <= 0;
+  }
+
+  /** Yields the collector whenever it must be emptied. */
+  private async *fill<C extends Collector>(collector: C): AsyncGenerator<C> {
+    const { cluster } = this.source.catalog;
+    for (const range of this.ranges) {
+      if (this.isSpent) break;
+      this.positions.set(range.partition, range.start);
+      try {
+        for await (const batch of fetchRange(cluster, range, 'committed', this.reading.signal)) {
+          const record = await batch.records();
+          for (let pause; (pause = this.collect(record, range, collector));) {
+            if (pause instanceof SchemaNeeded) await pause.load();
+            else yield collector;
+          }
+          if (this.isSpent) break;
+        }
+      } catch (error) {
+        if (refusalOf(error) !== 'OFFSET_OUT_OF_RANGE') throw error;
+        throw this.reading.removed(range.partition, this.positions.get(range.partition)!);
       }
+      if (!this.isSpent) this.positions.set(range.partition, range.end);
     }
-    if (!this.isSpent) this.position = Math.max(range.start, range.end);
-    if (this.rowCount > 0) yield this.flush();
+    if (collector.rowCount > 0) yield collector;
   }
 
-  private take(record: RecordCursor): SchemaNeeded | undefined {
+  /** Goes through a batch until its end, or until it must pause. It is synchronous, since it runs for every record. */
+  private collect(
+    record: RecordCursor,
+    range: Range,
+    collector: Collector,
+  ): SchemaNeeded | 'full' | undefined {
+    const [{ accepts }, { capacity }, { partition }] = [this.reading, collector, range];
+    let position = this.positions.get(partition)!;
     try {
-      this.decode(record);
-    } catch (error) {
-      if (error instanceof SchemaNeeded) return error;
-      this.reject(record, error);
+      while (!this.isSpent && record.next() && record.offset < range.end) {
+        if (record.offset < range.start || (accepts && !accepts(record, partition))) continue;
+        const { rowCount } = collector;
+        try {
+          collector.add(record, partition);
+        } catch (error) {
+          if (!(error instanceof SchemaNeeded)) this.reject(record, partition, error);
+          else {
+            record.repeat();
+            return error;
+          }
+        }
+        const size = record.keyLength + record.valueLength + 2;
+        position = record.offset + 1;
+        this.recordsRead++;
+        this.rowsLeft -= collector.rowCount - rowCount;
+        this.bytesLeft -= size;
+        this.bytesCollected = rowCount === 0 ? size : this.bytesCollected + size;
+        if (
+          collector.rowCount >= capacity.rows ||
+          (collector.rowCount > 0 && this.bytesCollected >= capacity.bytes)
+        )
+          return 'full';
+      }
+      return undefined;
+    } finally {
+      this.positions.set(partition, position);
     }
-    const size = record.keyLength + record.valueLength + 2;
-    this.bytes += size;
-    this.budget.bytes -= size;
-    this.recordsRead++;
-    return undefined;
   }
 
-  private reject(record: RecordCursor, cause: unknown): void {
+  private reject(record: RecordCursor, partition: number, cause: unknown): void {
     if (!(cause instanceof MillraceError)) throw cause;
     const { name } = this.source.topic;
-    const place = `partition ${this.partition}, offset ${record.offset}`;
+    const place = `partition ${partition}, offset ${record.offset}`;
     const { deadLetter } = this.reading;
     if (deadLetter && isBadRecord(cause)) {
       // Copies, or each letter would keep a whole fetch in memory.
@@ -114,12 +135,5 @@ export class RowReader {
     const advice = isBadRecord(cause) ? " SET 'errors.dead-letter-table' puts such records aside." : '';
     const message = `Cannot read the record at topic ${name}, ${place}. ${cause.message}.${advice}`;
     throw new MillraceError(cause.code, message, { cause });
-  }
-
-  private flush(): Page {
-    const page = { rowCount: this.rowCount, columns: this.cells };
-    this.cells = this.cells.map(() => []);
-    this.rowCount = this.bytes = 0;
-    return page;
   }
 }

@@ -1,20 +1,18 @@
 import {
   MillraceError,
-  type Column,
-  type Page,
   type Predicate,
+  type Rows,
   type Scan,
   type ScanRequest,
   type StatementContext,
 } from '@millrace/core';
-import { refusalOf } from '../client/errors.js';
 import type { Range } from '../client/fetch.js';
 import { listOffsets } from '../client/offsets.js';
 import { OFFSET, TIMESTAMP } from '../table/metadata-columns.js';
 import { columnNamed, type Source } from '../table/source.js';
 import { currentRows } from './current-rows.js';
 import { boundsOf, recordTest } from './filters.js';
-import { RowReader } from './row-reader.js';
+import { RowReader, type Reading } from './row-reader.js';
 
 /** Reads the committed records before `ends`. Only what is read from a source may go to `deadLetter`. */
 export async function scanTopic(
@@ -27,21 +25,24 @@ export async function scanTopic(
   const ranges = await rangesOf(source, filter, ends, signal);
   const columns = request.columns.map((name) => columnNamed(source, name));
   const isAppend = source.layout.changes === 'append';
+  const reading: Reading = {
+    signal,
+    runtime,
+    deadLetter,
+    accepts: request.filters.length > 0 ? recordTest(filter) : undefined,
+    maxRows: isAppend ? request.limit : undefined,
+    removed(partition) {
+      const message = `Records of partition ${partition} of the topic ${source.topic.name} were removed while they were being read`;
+      return new MillraceError('EXTERNAL_ERROR', message, { retryable: true });
+    },
+  };
   let reader: RowReader | undefined;
-  const pagesOf = (wanted: readonly Column[]): AsyncIterable<Page> => {
-    const accepts = request.filters.length > 0 ? recordTest(filter) : undefined;
-    const budget = { rows: isAppend ? (request.limit ?? Infinity) : Infinity, bytes: Infinity };
-    return readAll((reader = new RowReader(source, wanted, { signal, deadLetter, accepts, budget })), ranges);
+  const read = (): Promise<Rows> => {
+    reader = new RowReader(source, ranges, reading);
+    return isAppend ? reader.rows(columns) : currentRows(source, columns, reader, runtime);
   };
   return {
-    splits: [
-      {
-        read: () =>
-          isAppend
-            ? { form: 'pages', pages: pagesOf(columns) }
-            : currentRows(source, columns, pagesOf, runtime),
-      },
-    ],
+    splits: [{ read }],
     statistics: () => ({
       'partitions read': ranges.length,
       'offsets in range': ranges.reduce((sum, { start, end }) => sum + end - start, 0),
@@ -51,20 +52,8 @@ export async function scanTopic(
   };
 }
 
-async function* readAll(reader: RowReader, ranges: readonly Range[]): AsyncGenerator<Page> {
-  for (const range of ranges) {
-    try {
-      yield* reader.pages(range);
-    } catch (cause) {
-      if (refusalOf(cause) !== 'OFFSET_OUT_OF_RANGE') throw cause;
-      const message = `Records of partition ${range.partition} of the topic ${range.topic} were removed while they were being read`;
-      throw new MillraceError('EXTERNAL_ERROR', message, { cause, retryable: true });
-    }
-  }
-}
-
 /** Timestamps may be out of order, so a lower bound on them moves the start but an upper bound cannot move the end. */
-export async function rangesOf(
+async function rangesOf(
   { catalog: { cluster }, topic }: Source,
   filter: Predicate,
   ends: readonly number[],

@@ -1,13 +1,13 @@
-import {
-  type Column,
-  type Page,
-  type StatementContext,
-  type StreamBatch,
-  type StreamReader,
-  type TableStream,
+import type {
+  Column,
+  MillraceError,
+  StatementContext,
+  StreamBatch,
+  StreamProgress,
+  StreamReader,
+  TableStream,
 } from '@millrace/core';
 import type { Topic } from '../client/cluster.js';
-import { refusalOf } from '../client/errors.js';
 import { listOffsets } from '../client/offsets.js';
 import { ROW_KIND } from '../table/metadata-columns.js';
 import { columnNamed, type Source } from '../table/source.js';
@@ -55,38 +55,40 @@ class TopicReader implements StreamReader {
 
   async next(maxRows: number): Promise<StreamBatch> {
     const ends = (this.ends ??= await this.findEnds());
-    const { signal, deadLetter } = this.context;
-    const budget = { rows: maxRows, bytes: BATCH_BYTES };
-    const reader = new RowReader(this.source, this.columns, { signal, deadLetter, budget });
-    return {
-      rows: { form: 'pages', pages: this.read(reader, ends) },
-      end: () => ({
-        position: formatPosition({ topicId: this.topicId, offsets: this.offsets }),
-        caughtUp: this.ends === undefined,
-      }),
-    };
+    const { topic } = this.source;
+    const ranges = ends
+      .map((_, index) => (this.turn + index) % ends.length)
+      .map((partition) => ({
+        topic: topic.name,
+        partition,
+        start: this.offsets[partition]!,
+        end: ends[partition]!,
+      }))
+      .filter(({ start, end }) => start < end);
+    const { signal, runtime, deadLetter } = this.context;
+    const removed = (partition: number, offset: number): MillraceError =>
+      positionLost(topic, `partition ${partition} no longer has the offset ${offset}`);
+    const reader = new RowReader(this.source, ranges, {
+      signal,
+      runtime,
+      deadLetter,
+      maxRows,
+      maxBytes: BATCH_BYTES,
+      removed,
+    });
+    return { rows: await reader.rows(this.columns), end: () => this.advance(reader.positions, ends) };
   }
 
   async close(): Promise<void> {}
 
-  private async *read(reader: RowReader, ends: readonly number[]): AsyncGenerator<Page> {
-    const { topic } = this.source;
-    for (let count = 0; count < ends.length && !reader.isSpent; count++) {
-      const partition = this.turn++ % ends.length;
-      try {
-        yield* reader.pages({
-          topic: topic.name,
-          partition,
-          start: this.offsets[partition]!,
-          end: ends[partition]!,
-        });
-      } catch (error) {
-        if (refusalOf(error) !== 'OFFSET_OUT_OF_RANGE') throw error;
-        throw positionLost(topic, `partition ${partition} no longer has the offset ${reader.position}`);
-      }
-      this.offsets[partition] = reader.position;
+  private advance(positions: ReadonlyMap<number, number>, ends: readonly number[]): StreamProgress {
+    for (const [partition, offset] of positions) {
+      this.offsets[partition] = offset;
+      this.turn = partition + 1;
     }
-    if (ends.every((end, partition) => this.offsets[partition]! >= end)) this.ends = undefined;
+    const caughtUp = ends.every((end, partition) => this.offsets[partition]! >= end);
+    if (caughtUp) this.ends = undefined;
+    return { position: formatPosition({ topicId: this.topicId, offsets: this.offsets }), caughtUp };
   }
 
   private async findEnds(): Promise<number[]> {

@@ -100,6 +100,7 @@ export class RecordCursor {
   valueStart = 0;
   valueLength = 0;
   private position = 0;
+  private thisRecord = 0;
   private nextRecord = 0;
 
   constructor(
@@ -112,7 +113,7 @@ export class RecordCursor {
 
   next(): boolean {
     if (this.remaining-- <= 0) return false;
-    this.position = this.nextRecord;
+    this.position = this.thisRecord = this.nextRecord;
     const length = this.varint();
     this.nextRecord = this.position + length;
     this.position++; // attributes
@@ -125,6 +126,12 @@ export class RecordCursor {
     this.valueLength = this.varint();
     this.valueStart = this.position;
     return true;
+  }
+
+  /** `next` is to give this record again. */
+  repeat(): void {
+    this.nextRecord = this.thisRecord;
+    this.remaining++;
   }
 
   get key(): Buffer | null {

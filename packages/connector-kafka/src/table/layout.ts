@@ -1,4 +1,5 @@
 import type { Column, RowKind, TableStream, Value } from '@millrace/core';
+import type { BinaryForm } from '../formats/format.js';
 import type { RecordCursor } from '../records/batch.js';
 
 /** Gives a record's rows to `emit`, each with a value for every column. If it throws, it has given none. */
@@ -13,6 +14,14 @@ export interface RecordEncoder {
   value(values: readonly Value[]): Uint8Array | null;
 }
 
+export interface BinaryLayout {
+  /** Left out if no column needs it. */
+  readonly key: BinaryForm | undefined;
+  readonly value: BinaryForm;
+  /** The way to a column's field. It starts with `key` or `value`. */
+  pathOf(column: string): readonly string[];
+}
+
 /** How a topic's records become a table's rows, and back. It serves one statement. */
 export interface Layout {
   readonly columns: readonly Column[];
@@ -22,6 +31,8 @@ export interface Layout {
   readonly formats: Readonly<Record<string, string>>;
   /** A hidden column may be null unless it is `wanted`. */
   decoder(wanted: readonly string[]): RecordDecoder;
+  /** Where decoding is no more than copying, it says what to copy. */
+  binary?(wanted: readonly string[]): BinaryLayout | undefined;
   /** A change topic has none. */
   encoder?(columns: readonly string[]): Promise<RecordEncoder>;
   /** A field of the schema that no column shows, and that rewriting a record would lose. */

@@ -13,9 +13,9 @@ import {
   type Value,
 } from '@millrace/core';
 import { converter, type Convert } from '../formats/convert.js';
-import { corrupt, isBadRecord, type Format } from '../formats/format.js';
+import { corrupt, isBadRecord, type FieldFacts, type Format } from '../formats/format.js';
 import type { Definition } from './definition.js';
-import type { Layout, RecordDecoder, RecordEncoder } from './layout.js';
+import type { BinaryLayout, Layout, RecordDecoder, RecordEncoder } from './layout.js';
 import type { Placed } from './sides.js';
 
 export interface Side {
@@ -73,6 +73,7 @@ export function recordLayout(sides: Sides): Layout {
     formats: { format: value.name, ...(sides.showsKey && { 'key.format': key.name }) },
     undeclaredField: isFixed ? unlisted.find((leaf) => leaf.value)?.column.name : undefined,
     decoder: (wanted) => decoder(bindings, sides, wanted),
+    binary: (wanted) => binaryLayout(bindings, sides, wanted),
     encoder: (columns) =>
       encoder(
         columns.map((name) => bindings.find(({ column }) => column.name === name)),
@@ -133,12 +134,15 @@ function locate(type: DataType, [name, ...rest]: readonly string[]): Place | und
   return below && { path: [field.name, ...below.path], type: below.type };
 }
 
+/** Of the whole key or value, and then of each field on the way. */
+function factsAlong(format: Format, path: readonly string[]): (FieldFacts | undefined)[] {
+  return Array.from({ length: path.length + 1 }, (_, depth) => format.describe?.(path.slice(0, depth)));
+}
+
 function describe({ column, key, value }: Binding, sides: Sides): Column {
   const { path } = (value ?? key)!;
   const { format } = value ? sides.value : sides.key;
-  const along = Array.from({ length: path.length + 1 }, (_, depth) =>
-    format.describe?.(path.slice(0, depth)),
-  );
+  const along = factsAlong(format, path);
   const { primaryKey } = sides.definition;
   // A record may have no key, whatever the key's schema says. And no raw value stands for NULL but a tombstone.
   const isRequired =
@@ -162,11 +166,37 @@ function conversion(from: DataType, to: DataType, name: string): Convert | undef
   return sameType(from, to) ? undefined : converter(to, 'text', name);
 }
 
+function needsKey(bindings: readonly Binding[], wanted: readonly string[]): boolean {
+  return bindings.some(({ column, key }) => key && (!column.hidden || wanted.includes(column.name)));
+}
+
+function binaryLayout(
+  bindings: readonly Binding[],
+  sides: Sides,
+  wanted: readonly string[],
+): BinaryLayout | undefined {
+  const [key, value] = [sides.key.format, sides.value.format];
+  const isPlain = bindings.every((binding) => {
+    const { path, type } = (binding.key ?? binding.value)!;
+    const isPrimary = sides.definition.primaryKey.includes(binding.column.name);
+    const mayBeNull = factsAlong(key, path).some((facts) => facts?.isRequired === false);
+    return sameType(type, binding.column.type) && !(isPrimary && mayBeNull);
+  });
+  const readsKey = needsKey(bindings, wanted);
+  if (!isPlain || !value.binary || (readsKey && !key.binary)) return undefined;
+  return {
+    key: readsKey ? key.binary : undefined,
+    value: value.binary,
+    pathOf(name) {
+      const binding = bindings.find(({ column }) => column.name === name)!;
+      return binding.key ? ['key', ...binding.key.path] : ['value', ...binding.value!.path];
+    },
+  };
+}
+
 function decoder(bindings: readonly Binding[], sides: Sides, wanted: readonly string[]): RecordDecoder {
   const { primaryKey } = sides.definition;
-  const readsKey = bindings.some(
-    ({ column, key }) => key && (!column.hidden || wanted.includes(column.name)),
-  );
+  const readsKey = needsKey(bindings, wanted);
   const readers = bindings.map(({ column, key: inKey, value: inValue }) => {
     const { path, type } = (inKey ?? inValue)!;
     const convert = conversion(type, column.type, column.name);

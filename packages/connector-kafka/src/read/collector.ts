@@ -1,0 +1,43 @@
+import type { Column, Page, RowKind, Value } from '@millrace/core';
+import type { RecordCursor } from '../records/batch.js';
+import type { Layout } from '../table/layout.js';
+import type { MetadataColumn } from '../table/metadata-columns.js';
+
+/** Gathers the rows of records until they are taken from it. */
+export interface Collector {
+  readonly rowCount: number;
+  /** It is full with this many rows, or with the rows of this many bytes of records. */
+  readonly capacity: { readonly rows: number; readonly bytes: number };
+  /** If it throws, it has added nothing. */
+  add(record: RecordCursor, partition: number): void;
+}
+
+/** Serves every format. */
+export class PageCollector implements Collector {
+  readonly capacity = { rows: 2048, bytes: 4 * 2 ** 20 };
+  readonly add: Collector['add'];
+  rowCount = 0;
+  private cells: Value[][];
+
+  constructor(layout: Layout, columns: readonly (Column | MetadataColumn)[]) {
+    this.cells = columns.map(() => []);
+    const decode = layout.decoder(columns.map(({ name }) => name));
+    const origins = columns.map((column) => ('read' in column ? column : layout.columns.indexOf(column)));
+    this.add = (record, partition) =>
+      decode(record, (row: readonly Value[], kind: RowKind) => {
+        origins.forEach((origin, index) => {
+          this.cells[index]!.push(
+            typeof origin === 'number' ? row[origin]! : origin.read(record, partition, kind),
+          );
+        });
+        this.rowCount++;
+      });
+  }
+
+  take(): Page {
+    const page = { rowCount: this.rowCount, columns: this.cells };
+    this.cells = this.cells.map(() => []);
+    this.rowCount = 0;
+    return page;
+  }
+}
