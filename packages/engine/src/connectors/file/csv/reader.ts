@@ -15,6 +15,20 @@ import type { TextFile } from '../io/text-file.js';
 import type { Layout } from './layout.js';
 import { countLineEnds, CsvParser, type CsvRecord } from './parser.js';
 
+/** A generous guess, so that a LIMIT on a huge file need not look at all of it. */
+const BYTES_A_ROW = 64 * 1024;
+
+/**
+ * What DuckDB's reader gets wrong with no error: it drops the character after a lone CR in a CRLF file,
+ * joins `"a" "b"` into one cell, and misses a quote after two spaces.
+ */
+function misreadByDuckDb({ delimiter, quote }: Layout): RegExp[] {
+  const [d, q] = [delimiter, quote].map(
+    (character) => `\\x${character.charCodeAt(0).toString(16).padStart(2, '0')}`,
+  );
+  return [/\r[^\n]/, new RegExp(`${q}(?:(?<![${d}\\n].) +${q}|(?<=[${d}\\n] {2,}.))`)];
+}
+
 /** The cells of one CSV file: through DuckDB's reader if that takes the file, and otherwise through ours. */
 export class CsvReader {
   private readonly stored: { columns: readonly Column[]; sql: string }[] = [];
@@ -54,12 +68,21 @@ export class CsvReader {
     const { runtime, signal } = this.context;
     const indexes = columns.map(({ name }) => this.layout.names.indexOf(name));
     if (this.clean) {
-      try {
-        return (await runtime.load(columns, { form: 'relation', sql: this.nativeQuery(indexes, limit) })).sql;
-      } catch (error) {
-        if (signal.aborted || duckErrorOf(error)?.type !== 'Invalid Input') throw error;
-        this.clean = false;
+      const [loaded, misread] = await Promise.allSettled([
+        runtime.load(columns, { form: 'relation', sql: this.nativeQuery(indexes, limit) }),
+        this.file.contains(
+          misreadByDuckDb(this.layout),
+          limit === undefined ? Infinity : limit * BYTES_A_ROW,
+        ),
+      ]);
+      if (misread.status === 'rejected') throw misread.reason;
+      if (loaded.status === 'fulfilled') {
+        if (!misread.value) return loaded.value.sql;
+        await loaded.value.release?.();
+      } else if (signal.aborted || duckErrorOf(loaded.reason)?.type !== 'Invalid Input') {
+        throw loaded.reason;
       }
+      this.clean = false;
     }
     return (await runtime.load(columns, { form: 'text', pages: this.pages(indexes, limit) })).sql;
   }

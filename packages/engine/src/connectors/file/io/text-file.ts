@@ -60,6 +60,21 @@ export class TextFile {
     for await (const bytes of this.bytes()) yield decoder.decode(bytes, { stream: true });
   }
 
+  /** Whether a short pattern of ASCII occurs in about the first `length` bytes. */
+  contains(patterns: readonly RegExp[], length: number): Promise<boolean> {
+    return this.reading(async () => {
+      let [seam, read] = ['', 0];
+      for await (const bytes of this.bytes()) {
+        const text = bytes.toString('latin1');
+        seam += text.slice(0, 64);
+        if (patterns.some((pattern) => pattern.test(seam) || pattern.test(text))) return true;
+        if ((read += bytes.length) >= length) break;
+        seam = text.slice(-64);
+      }
+      return false;
+    });
+  }
+
   /** The last few characters. */
   tail(): Promise<string> {
     return this.reading(async () => {
