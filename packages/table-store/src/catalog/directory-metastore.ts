@@ -33,8 +33,6 @@ export class DirectoryMetastore implements Metastore {
   }
 
   async dropSchema(schema: string): Promise<void> {
-    if (schema === DEFAULT_SCHEMA)
-      throw new MillraceError('NOT_SUPPORTED', 'The schema "default" cannot be dropped');
     const directories = this.formats.map((format) => this.directoryOf(schema, format));
     for (const directory of directories) {
       await this.fileSystem.pruneTree?.(directory);
@@ -73,6 +71,10 @@ export class DirectoryMetastore implements Metastore {
   }
 
   async rename(entry: TableEntry, to: TableName): Promise<boolean> {
+    if (entry.format.pinnedToLocation) {
+      const message = `The ${entry.format.name} format records where a table is, so renaming one needs a metastore`;
+      throw new MillraceError('NOT_SUPPORTED', message);
+    }
     if (!this.fileSystem.moveTree) {
       throw new MillraceError(
         'NOT_SUPPORTED',

@@ -1,5 +1,5 @@
 import { createHash } from 'node:crypto';
-import { mapConcurrently, MillraceError, type ReceiptKey, type StoredReceipt } from '@millrace/core';
+import { mapConcurrently, MillraceError, type Outcome, type ReceiptKey, type StoredReceipt } from '@millrace/core';
 import { listSuffixes, type FileSystem } from '../io/file-system.js';
 import { printJson, readJson } from '../io/json.js';
 
@@ -21,6 +21,10 @@ export function checkVersion(stored: { readonly version?: unknown }, path: strin
 
 export function sameReceiptKey(left: ReceiptKey, right: ReceiptKey): boolean {
   return left.runId === right.runId && left.step === right.step;
+}
+
+export function alreadyApplied({ fingerprint, counts }: StoredReceipt): Outcome {
+  return { status: 'already-applied', receipt: { fingerprint, counts } };
 }
 
 /** A directory of receipts, one file each, so that finding one costs the same however many there are. */

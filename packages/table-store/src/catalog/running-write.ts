@@ -91,5 +91,5 @@ export class RunningWrite {
 }
 
 function directory(site: TableSite): string {
-  return `${site.location}/millrace/running`;
+  return `${site.location}/_millrace/running`;
 }

@@ -23,6 +23,8 @@ export interface TableFormat {
   readonly name: string;
   /** What follows a schema's name in the name of its directory, such as `.db`. */
   readonly schemaSuffix: string;
+  /** Its metadata holds absolute paths, so its directory cannot move. */
+  readonly pinnedToLocation?: boolean;
   holdsTable(fileSystem: FileSystem, location: string): Promise<boolean>;
   /** The format's code, which only a statement on one of its tables needs. */
   load(): Promise<TableFormatCode>;
@@ -69,6 +71,8 @@ export interface MetadataPointer {
 export interface StoredTable {
   /** As they are stored. */
   readonly properties: Properties;
+  /** Whether a property says how the rows are stored, so that a session cannot override it. */
+  isFixed?(key: string): boolean;
   /** With a version: read-only, and with the schema of that time. An unknown version is an error. */
   table(version?: TableVersion): Promise<Table>;
   /** `snapshots` for `t$snapshots`. The catalog answers `options` itself. */
@@ -98,6 +102,8 @@ export interface StoredTable {
   deleteTag(tag: string): Promise<void>;
   /** To a snapshot or a tag. */
   rollbackTo(version: bigint | string): Promise<void>;
+  /** Ends a stream reader's hold on expiry, and says whether it had one. */
+  dropConsumer?(id: string): Promise<boolean>;
 }
 
 export interface ExpiryRequest {

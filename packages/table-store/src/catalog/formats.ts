@@ -1,0 +1,21 @@
+import { parseOrThrow, parsers } from '@millrace/core';
+import { listNumbered } from '../io/file-system.js';
+import type { TableFormat } from './table-format.js';
+
+export const TABLE_FORMAT = 'table-format';
+
+/** The first is the default. */
+export const FORMATS: readonly TableFormat[] = [
+  {
+    name: 'paimon',
+    schemaSuffix: '.db',
+    holdsTable: async (fileSystem, location) => (await listNumbered(fileSystem, `${location}/schema`, 'schema-')).length > 0,
+    load: async () => (await import('../paimon/index.js')).paimon,
+  },
+];
+
+export function chosenFormat(given: string | undefined, label: string): TableFormat {
+  const names = parsers.choice(...FORMATS.map(({ name }) => name));
+  const name = parseOrThrow(names, given ?? FORMATS[0]!.name, `The option '${TABLE_FORMAT}' of ${label}`);
+  return FORMATS.find((format) => format.name === name)!;
+}

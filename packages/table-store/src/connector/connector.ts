@@ -1,0 +1,29 @@
+import type { Connector, Ddl } from '@millrace/core';
+import { STREAM_SETTINGS } from '../catalog/stream-options.js';
+import { WarehouseReceipts } from '../catalog/warehouse-receipts.js';
+import type { Warehouse } from '../catalog/warehouse.js';
+import { WarehouseDdl } from './ddl.js';
+import { getTable } from './get-table.js';
+import { procedures } from './procedures.js';
+
+export interface WarehouseConnector extends Connector {
+  readonly ddl: Ddl;
+}
+
+export function connectorOf(warehouse: Warehouse): WarehouseConnector {
+  const receipts = new WarehouseReceipts(warehouse);
+  return {
+    spiVersion: 1,
+    name: 'table-store',
+    timeTravel: true,
+    settings: STREAM_SETTINGS,
+    defaultSchema: async () => warehouse.config.defaultSchema,
+    listSchemas: async () => [...new Set([...(await warehouse.metastore.listSchemas()), warehouse.config.defaultSchema])],
+    listTables: (schema) => warehouse.metastore.listTables(schema),
+    getTable: (name, context, version) => getTable(warehouse, name, context, version),
+    ddl: new WarehouseDdl(warehouse, receipts),
+    receipts,
+    procedures: procedures(warehouse),
+    close: () => warehouse.close(),
+  };
+}

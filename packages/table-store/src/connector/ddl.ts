@@ -1,0 +1,169 @@
+import {
+  displayName,
+  MillraceError,
+  type CreatePlan,
+  type Ddl,
+  type Outcome,
+  type Properties,
+  type Receipt,
+  type SchemaChange,
+  type StatementContext,
+  type TableDefinition,
+  type TableName,
+} from '@millrace/core';
+import { DEFAULT_SCHEMA } from '../catalog/directory-metastore.js';
+import { chosenFormat, TABLE_FORMAT } from '../catalog/formats.js';
+import type { TableEntry } from '../catalog/metastore.js';
+import { checkName } from '../catalog/names.js';
+import { alreadyApplied } from '../catalog/receipt-files.js';
+import type { WarehouseReceipts } from '../catalog/warehouse-receipts.js';
+import { labelOf, tableNotFound, type Warehouse } from '../catalog/warehouse.js';
+
+type Change<Kind extends SchemaChange['kind']> = Extract<SchemaChange, { kind: Kind }>;
+
+const SECRET = /(password|secret|token|credentials?|(access|secret)[._-]?key([._-]?id)?)$/i;
+
+export class WarehouseDdl implements Ddl {
+  readonly replacesTables = true;
+
+  constructor(
+    private readonly warehouse: Warehouse,
+    private readonly receipts: WarehouseReceipts,
+  ) {}
+
+  async apply(change: SchemaChange, context: StatementContext, receipt?: Receipt): Promise<Outcome> {
+    switch (change.kind) {
+      case 'create-schema':
+        checkName('schema', change.schema);
+        return this.receipts.record(receipt, { schema: change.schema, exists: true }, () => this.createSchema(change, context));
+      case 'drop-schema':
+        return this.receipts.record(receipt, { schema: change.schema, exists: false }, () => this.dropSchema(change, context));
+      case 'create-table':
+        return this.createTable(change, context, receipt);
+      case 'drop-table':
+        return this.receipts.record(receipt, { ...change.name, exists: false }, () => this.dropTable(change.name, context));
+      case 'alter-table':
+        return this.alterTable(change, context, receipt);
+      case 'nothing':
+        return this.receipts.record(receipt, undefined, async () => undefined);
+    }
+  }
+
+  async planCreate(name: TableName, declared: TableDefinition, context: StatementContext): Promise<CreatePlan> {
+    const [entry, definition] = await this.place(name, declared, context);
+    const plan = await (await entry.format.load()).planCreate(this.warehouse.siteOf(entry, context), definition, context);
+    return {
+      ...plan,
+      begin: async (attempt) => {
+        const transaction = await plan.begin(attempt);
+        return {
+          parallelism: transaction.parallelism,
+          retriesTasks: transaction.retriesTasks,
+          scan: (request) => transaction.scan(request),
+          write: (sink, changes) => transaction.write(sink, changes),
+          commit: async (request) => this.register(entry, await transaction.commit(request), context),
+          rollback: () => transaction.rollback(),
+        };
+      },
+    };
+  }
+
+  private async createSchema({ schema, properties }: Change<'create-schema'>, context: StatementContext): Promise<void> {
+    if (await this.warehouse.metastore.createSchema(schema, properties)) return;
+    throw new MillraceError('ALREADY_EXISTS', `The schema ${labelOf({ schema }, context)} already exists`);
+  }
+
+  private async dropSchema({ schema, cascade }: Change<'drop-schema'>, context: StatementContext): Promise<void> {
+    const { metastore } = this.warehouse;
+    checkName('schema', schema);
+    if (schema === DEFAULT_SCHEMA) throw new MillraceError('NOT_SUPPORTED', 'The schema "default" cannot be dropped');
+    const tables = await metastore.listTables(schema);
+    if (tables.length > 0 && !cascade) {
+      const message = `The schema ${labelOf({ schema }, context)} still has tables, such as ${displayName(tables[0]!)}. Drop them, or add CASCADE`;
+      throw new MillraceError('INVALID_STATEMENT', message);
+    }
+    for (const table of tables) await this.dropTable({ schema, table }, context);
+    await metastore.dropSchema(schema);
+  }
+
+  private async createTable({ name, definition: declared }: Change<'create-table'>, context: StatementContext, receipt?: Receipt): Promise<Outcome> {
+    const earlier = receipt && (await this.receipts.find(receipt, name, context));
+    if (earlier) return alreadyApplied(earlier);
+    const [entry, definition] = await this.place(name, declared, context);
+    const code = await entry.format.load();
+    return this.register(entry, await code.create(this.warehouse.siteOf(entry, context), definition, context, receipt), context);
+  }
+
+  private async dropTable(name: TableName, context: StatementContext): Promise<void> {
+    const entry = await this.entryOf(name, context);
+    await this.receipts.inherit(entry, context);
+    await this.warehouse.metastore.drop(entry);
+  }
+
+  private async alterTable({ name, alteration }: Change<'alter-table'>, context: StatementContext, receipt?: Receipt): Promise<Outcome> {
+    if (alteration.kind === 'rename-table') {
+      return this.receipts.record(receipt, { ...name, exists: false }, () => this.renameTable(name, alteration.to, context));
+    }
+    const properties = alteration.kind === 'set-properties' ? alteration.properties : {};
+    checkNoSecret(properties);
+    if (TABLE_FORMAT in properties) throw new MillraceError('NOT_SUPPORTED', `'${TABLE_FORMAT}' is fixed when a table is created`);
+    const entry = await this.entryOf(name, context);
+    const table = await this.warehouse.openEntry(entry, context);
+    if (!table) throw tableNotFound(name, context);
+    return this.register(entry, await table.stored.alter(alteration, receipt), context);
+  }
+
+  private async renameTable(name: TableName, to: TableName, context: StatementContext): Promise<void> {
+    checkName('schema', to.schema);
+    checkName('table', to.table);
+    const entry = await this.entryOf(name, context);
+    await this.receipts.inherit(entry, context);
+    if (!(await this.warehouse.metastore.rename(entry, to))) throw alreadyExists(to, context);
+  }
+
+  private async entryOf(name: TableName, context: StatementContext): Promise<TableEntry> {
+    const entry = await this.warehouse.metastore.find(name);
+    if (entry) return entry;
+    if (!name.table.includes('$')) throw tableNotFound(name, context);
+    throw new MillraceError('NOT_SUPPORTED', `${labelOf(name, context)} is a view of a table, so it can only be read`);
+  }
+
+  /** Where a new table goes, and its definition as its format is to see it. */
+  private async place(name: TableName, definition: TableDefinition, context: StatementContext): Promise<[TableEntry, TableDefinition]> {
+    checkName('schema', name.schema);
+    checkName('table', name.table);
+    const { [TABLE_FORMAT]: formatName, ...properties } = withDefaults(definition, this.warehouse.config.tableDefaults);
+    checkNoSecret(properties);
+    const format = chosenFormat(formatName, labelOf(name, context));
+    const existing = await this.warehouse.metastore.find(name);
+    if (existing && !definition.replace) throw alreadyExists(name, context);
+    if (existing && existing.format !== format) {
+      const message = `${labelOf(name, context)} has the format ${existing.format.name}, and cannot be replaced by another in one step. Drop it first`;
+      throw new MillraceError('NOT_SUPPORTED', message);
+    }
+    return [existing ?? (await this.warehouse.metastore.locate(name, format)), { ...definition, properties, replace: existing !== undefined }];
+  }
+
+  private async register(entry: TableEntry, outcome: Outcome, context: StatementContext): Promise<Outcome> {
+    const { metastore } = this.warehouse;
+    const table = metastore.register && (await this.warehouse.openEntry(entry, context));
+    if (table) await metastore.register?.(entry, await table.stored.table());
+    return outcome;
+  }
+}
+
+function withDefaults({ properties, primaryKey }: TableDefinition, defaults: Properties): Properties {
+  const { bucket, ...others } = defaults;
+  const isBucketed = primaryKey.length > 0 || 'bucket-key' in properties;
+  return { ...others, ...(bucket !== undefined && isBucketed && { bucket }), ...properties };
+}
+
+/** Properties are stored in the clear, and SHOW CREATE TABLE prints them. */
+function checkNoSecret(properties: Properties): void {
+  const key = Object.keys(properties).find((each) => SECRET.test(each));
+  if (key) throw new MillraceError('INVALID_CONFIG', `The option '${key}' looks like a secret, and a table's options are stored in the clear`);
+}
+
+function alreadyExists(name: TableName, context: StatementContext): MillraceError {
+  return new MillraceError('ALREADY_EXISTS', `The table ${labelOf(name, context)} already exists`);
+}

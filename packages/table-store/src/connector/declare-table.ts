@@ -1,0 +1,81 @@
+import {
+  displayName,
+  MillraceError,
+  typeName,
+  type Column,
+  type DeclaredTable,
+  type PartitionField,
+  type Properties,
+  type StatementContext,
+  type TableDeclaration,
+} from '@millrace/core';
+import { readConfig } from '../catalog/config.js';
+import { TABLE_FORMAT } from '../catalog/formats.js';
+import { STREAM_SETTINGS } from '../catalog/stream-options.js';
+import { tableNotFound, Warehouse, type OpenTable } from '../catalog/warehouse.js';
+import { storableType } from '../data/storable-type.js';
+import { connectorOf } from './connector.js';
+
+/** Options that stand for a clause of the statement. */
+const KEY_CLAUSES = ['primary-key', 'partition'];
+
+/** `CREATE TABLE … WITH ('connector' = 'table-store', 'warehouse' = …)` creates the stored table, or attaches to it. */
+export async function declareTable(declaration: TableDeclaration, context: StatementContext): Promise<DeclaredTable> {
+  const { warehouse: location, 'default-database': database, 'catalog-database': synonym, 'catalog-table': table, ...rest } = declaration.properties;
+  if (database !== undefined && synonym !== undefined && database !== synonym) {
+    throw new MillraceError('INVALID_CONFIG', "'catalog-database' is another name for 'default-database', and the two disagree");
+  }
+  // A warehouse is one catalog, so its name says nothing about where the table is.
+  const options = pick(rest, (key) => key !== 'catalog-name');
+  const isForReading = (key: string): boolean => STREAM_SETTINGS.some((setting) => setting.key === key);
+  const config = readConfig({ warehouse: location, 'default-database': database ?? synonym });
+  const name = { schema: config.defaultSchema, table: table ?? declaration.name };
+  const warehouse = new Warehouse(config);
+
+  let open = await warehouse.open(name, context);
+  if (!open && declaration.columns.length > 0) {
+    const definition = { ...declaration, replace: false, properties: pick(options, (key) => !isForReading(key)) };
+    await connectorOf(warehouse)
+      .ddl.apply({ kind: 'create-table', name, definition }, context)
+      .catch((error: unknown) => {
+        if (!(error instanceof MillraceError && error.code === 'ALREADY_EXISTS')) throw error;
+      });
+    open = await warehouse.open(name, context);
+  }
+  if (!open) throw tableNotFound(name, context);
+  await checkAgreement({ ...declaration, properties: options }, open, context);
+  const { stored } = open;
+  const overrides = pick(options, (key) => !KEY_CLAUSES.includes(key) && key !== TABLE_FORMAT && !stored.isFixed?.(key));
+  return { connector: connectorOf(new Warehouse({ ...config, overrides })), table: name };
+}
+
+async function checkAgreement(declaration: TableDeclaration, { entry, site, stored }: OpenTable, { settings }: StatementContext): Promise<void> {
+  const table = await stored.table();
+  const { columns, primaryKey, partitioning, properties } = declaration;
+  const check = (what: string, declared: readonly string[], found: readonly string[]): void => {
+    if (declared.join().replace(/\s*,\s*/g, ',') === found.join().replace(/\s*,\s*/g, ',')) return;
+    const show = (list: readonly string[]): string => (list.length > 0 ? `(${list.join(', ')})` : 'none');
+    throw new MillraceError(
+      'INVALID_STATEMENT',
+      `${displayName(declaration.name)} is declared with the ${what} ${show(declared)}, and the table at ${site.location} has ${show(found)}. ` +
+        'Declare it as it is stored, or give only its location',
+    );
+  };
+  const column = (each: Column): string => `${displayName(each.name)} ${typeName(storableType(each, settings))}`;
+  const field = ({ column, transform = 'identity', argument }: PartitionField): string =>
+    transform === 'identity' ? column : `${transform}(${argument === undefined ? '' : `${argument}, `}${column})`;
+
+  if (columns.length > 0) {
+    check('columns', columns.map(column), table.columns.filter(({ hidden }) => !hidden).map(column));
+    check('primary key', properties['primary-key']?.split(',') ?? primaryKey, table.primaryKey ?? []);
+  }
+  if (partitioning.length > 0) check('partitioning', partitioning.map(field), (table.partitioning ?? []).map(field));
+  if (TABLE_FORMAT in properties) check(`'${TABLE_FORMAT}'`, [properties[TABLE_FORMAT]!.toLowerCase()], [entry.format.name]);
+  for (const [key, value] of Object.entries(pick(properties, (each) => stored.isFixed?.(each) ?? false))) {
+    check(`option '${key}'`, [value], key in stored.properties ? [stored.properties[key]!] : []);
+  }
+}
+
+function pick(properties: Properties, keeps: (key: string) => boolean): Properties {
+  return Object.fromEntries(Object.entries(properties).filter(([key]) => keeps(key)));
+}

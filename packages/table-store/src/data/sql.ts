@@ -1,0 +1,21 @@
+/** Balanced, since DuckDB limits how deep a query may nest. There is at least one query. */
+export function unionAll(queries: readonly string[]): string {
+  if (queries.length === 1) return queries[0]!;
+  const half = queries.length >> 1;
+  return `(${unionAll(queries.slice(0, half))}) UNION ALL (${unionAll(queries.slice(half))})`;
+}
+
+/** `a.x = b.x AND …` */
+export function equalOn(columns: readonly string[], left: string, right: string): string {
+  return columns.map((column) => `${left}.${column} = ${right}.${column}`).join(' AND ');
+}
+
+/** The rows of `rows` that have (`SEMI`) or lack (`ANTI`) an equal in `others`. */
+export function matching(rows: string, join: 'SEMI' | 'ANTI', others: string, columns: readonly string[]): string {
+  return `SELECT a.* FROM (${rows}) AS a ${join} JOIN (${others}) AS b ON ${equalOn(columns, 'a', 'b')}`;
+}
+
+/** A decimal's unscaled value, as a HUGEINT. Multiplying could overflow the decimal. */
+export function unscaled(sql: string): string {
+  return `CAST(replace(CAST(${sql} AS VARCHAR), '.', '') AS HUGEINT)`;
+}

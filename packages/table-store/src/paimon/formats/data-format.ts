@@ -1,0 +1,34 @@
+import type { Column, DataType } from '@millrace/core';
+import type { FileEncoder } from '../../data/parquet-writer.js';
+import type { Scratch } from '../../data/scratch.js';
+import type { Layout } from '../schema/layout.js';
+
+export interface LocalDataFile {
+  readonly path: string;
+  readonly localPath: string;
+  readonly rowCount: number;
+}
+
+/** A column by its name in the files, and the plain word that a query is to call it. */
+export interface StoredColumn extends Column {
+  readonly as: string;
+}
+
+/** One format of data files. The members about values deal with scalars, wherever these are nested. */
+export interface DataFormat {
+  readonly suffix: string;
+  /** Refuses a table whose columns or options this format cannot hold. */
+  check(layout: Layout): void;
+  /** The codec, by the name that `encode` knows. */
+  codec(layout: Layout): string;
+  readonly encode: FileEncoder;
+  toStored(sql: string, type: DataType): string;
+  /** The type that `toStored` gives, as far as statistics need to know. */
+  writtenType(type: DataType): DataType;
+  /**
+   * What can follow FROM, with the columns `file_index` and `file_row_number` beside those asked for.
+   * Their values have yet to pass `fromStored`.
+   */
+  read(files: readonly LocalDataFile[], columns: readonly StoredColumn[], scratch: Scratch): Promise<string>;
+  fromStored(sql: string, type: DataType, owner: string): string;
+}

@@ -1,0 +1,53 @@
+import { sumOf } from '../../data/collections.js';
+import type { Layout } from '../schema/layout.js';
+import { OPTIONS } from '../schema/options.js';
+import type { Run } from './runs.js';
+
+export interface CompactionPlan {
+  /** The newest runs, which become one run at `level`. */
+  readonly merged: readonly Run[];
+  readonly level: number;
+  /** The others, each with the level that it is to have. */
+  readonly older: readonly { readonly run: Run; readonly level: number }[];
+}
+
+/** Paimon's universal compaction: runs of similar size merge, so that a row is rewritten only a few times. */
+export function planCompaction(runs: readonly Run[], layout: Layout, full: boolean): CompactionPlan | undefined {
+  const { options } = layout;
+  const trigger = options.get(OPTIONS.compactionTrigger);
+  const top = Math.max((options.get(OPTIONS.levels) ?? trigger + 1) - 1, ...runs.map(({ level }) => level));
+  // Java does not read level 0 of a first-row table.
+  const mustRise = options.get(OPTIONS.mergeEngine) === 'first-row' ? runs.filter(({ level }) => level === 0).length : 0;
+  for (let count = Math.max(mustRise, full ? runs.length : dueCount(runs, layout)); count > 0; count++) {
+    const plan = placeRuns(runs.slice(0, count), runs.slice(count), top);
+    if (plan) return plan;
+  }
+  return undefined;
+}
+
+function dueCount(runs: readonly Run[], { options }: Layout): number {
+  const trigger = options.get(OPTIONS.compactionTrigger);
+  if (runs.length < Math.max(2, trigger)) return 0;
+  const sizeOf = (count: number): number => sumOf(runs.slice(0, count), ({ size }) => size);
+  if (sizeOf(runs.length - 1) * 100 > options.get(OPTIONS.sizeAmplification) * runs.at(-1)!.size) return runs.length;
+  const extend = (count: number): number =>
+    count < runs.length && runs[count]!.size * 100 <= sizeOf(count) * (100 + options.get(OPTIONS.sizeRatio)) ? extend(count + 1) : count;
+  const count = extend(runs.length - trigger + 1);
+  return count > 1 ? count : 0;
+}
+
+/**
+ * Older runs must lie above newer ones. Java merges an older run that is still at level 0, which would make
+ * a small write rewrite a large first load. Here it only moves up. Gives undefined if the levels run out.
+ */
+function placeRuns(merged: readonly Run[], rest: readonly Run[], top: number): CompactionPlan | undefined {
+  let level = top;
+  const older = rest.toReversed().map((run) => {
+    // Java expects no retraction at the top.
+    const free = level === top && run.files.some((file) => file.mayRetract) ? level - 1 : level;
+    const placed = { run, level: run.level > 0 ? run.level : free };
+    level = placed.level - 1;
+    return placed;
+  });
+  return level >= 1 ? { merged, level, older } : undefined;
+}

@@ -1,0 +1,94 @@
+import { displayValue, MillraceError, type ReceiptKey, type TableVersion } from '@millrace/core';
+import { sameReceiptKey, type KeptReceipt } from '../../catalog/receipt-files.js';
+import type { TableSite } from '../../catalog/table-format.js';
+import type { DataFile } from '../codec/manifest.js';
+import { Consumers } from './consumers.js';
+import { Ledger } from './ledger.js';
+import { Manifests } from './manifests.js';
+import { Schemas, type SchemaFile } from './schemas.js';
+import { Snapshots, type Snapshot } from './snapshots.js';
+import { Tags } from './tags.js';
+
+export interface TableState {
+  readonly schema: SchemaFile;
+  /** Absent until the first commit. */
+  readonly snapshot?: Snapshot;
+}
+
+/** Everything in a table's directory but its data files. */
+export class Metadata {
+  readonly schemas: Schemas;
+  readonly snapshots: Snapshots;
+  readonly manifests: Manifests;
+  readonly tags: Tags;
+  readonly consumers: Consumers;
+  readonly ledger: Ledger;
+
+  constructor(readonly site: TableSite) {
+    this.schemas = new Schemas(site);
+    this.snapshots = new Snapshots(site);
+    this.manifests = new Manifests(site);
+    this.tags = new Tags(site);
+    this.consumers = new Consumers(site);
+    this.ledger = new Ledger(site, this.snapshots, this.consumers);
+  }
+
+  /** Gives undefined if there is no table. */
+  async current(): Promise<TableState | undefined> {
+    for (;;) {
+      // The snapshot first, so that the schema is never older than its files.
+      const snapshot = await this.snapshots.latest();
+      const schema = await this.schemas.latest();
+      const founding = schema?.millrace?.founding;
+      if (!founding || (snapshot && snapshot.schemaId >= schema.id)) {
+        if (schema && snapshot && snapshot.schemaId > schema.id) await this.schemas.read(snapshot.schemaId);
+        return schema && { schema, snapshot };
+      }
+      await this.snapshots.publish({ ...founding, id: (snapshot?.id ?? 0) + 1 });
+    }
+  }
+
+  async require(): Promise<TableState> {
+    const state = await this.current();
+    if (state) return state;
+    throw new MillraceError('TABLE_NOT_FOUND', `${this.site.label} was dropped or renamed while this statement ran`);
+  }
+
+  async resolve(version: TableVersion): Promise<Snapshot> {
+    const { label } = this.site;
+    const wanted = version.kind === 'timestamp' ? version.epochMilliseconds : version.version;
+    if (typeof wanted === 'string') {
+      const tag = await this.tags.find(wanted);
+      if (tag) return tag;
+      if (/^\d+$/.test(wanted)) return this.resolve({ kind: 'version', version: BigInt(wanted) });
+      throw new MillraceError('TABLE_NOT_FOUND', `${label} has no tag ${displayValue(wanted)}`);
+    }
+    const snapshot = await (typeof wanted === 'number' ? this.snapshots.asOf(wanted) : this.snapshots.find(Number(wanted)));
+    if (snapshot) return snapshot;
+    const [earliest, latest] = await Promise.all([this.snapshots.earliest(), this.snapshots.latest()]);
+    const instant = (millis: number): string => new Date(millis).toJSON() ?? `${millis}`;
+    const kept = earliest ? `It has the snapshots ${earliest.id} (${instant(earliest.timeMillis)}) to ${latest?.id}` : 'It has none yet';
+    const missing = typeof wanted === 'number' ? `at or before ${instant(wanted)}` : wanted;
+    throw new MillraceError('TABLE_NOT_FOUND', `${label} has no snapshot ${missing}. ${kept}`);
+  }
+
+  /** A data file's path, and those of its index files. */
+  async pathsOf(file: DataFile): Promise<string[]> {
+    const layout = await this.schemas.layout(file.schemaId);
+    return [layout.pathOf(file), ...file.record._EXTRA_FILES.map((name) => `${layout.directoryOf(file)}/${name}`)];
+  }
+
+  async findReceipt(key: ReceiptKey): Promise<KeptReceipt | undefined> {
+    await this.ledger.recover();
+    return (await this.ledger.findReceipt(key)) ?? (await this.schemaReceipts()).find((receipt) => sameReceiptKey(receipt, key));
+  }
+
+  async receipts(): Promise<KeptReceipt[]> {
+    await this.ledger.recover();
+    return [...(await this.ledger.receipts()), ...(await this.schemaReceipts())];
+  }
+
+  private async schemaReceipts(): Promise<KeptReceipt[]> {
+    return (await this.schemas.all()).flatMap(({ millrace }) => millrace?.receipt ?? []);
+  }
+}

@@ -1,0 +1,100 @@
+import { mapConcurrently, type Properties } from '@millrace/core';
+import { checkVersion, type KeptReceipt } from '../../catalog/receipt-files.js';
+import type { TableSite } from '../../catalog/table-format.js';
+import { corrupt, listNumbered } from '../../io/file-system.js';
+import { printJson, readJson } from '../../io/json.js';
+import type { FieldJson } from '../codec/field-type.js';
+import { Layout } from '../schema/layout.js';
+import type { Snapshot } from './snapshots.js';
+
+export interface SchemaFile {
+  readonly version?: number;
+  readonly id: number;
+  readonly fields: readonly FieldJson[];
+  readonly highestFieldId: number;
+  readonly partitionKeys: readonly string[];
+  readonly primaryKeys: readonly string[];
+  readonly options: Properties;
+  readonly comment?: string;
+  readonly timeMillis?: number;
+  /** Other implementations ignore it. */
+  readonly millrace?: SchemaNote;
+}
+
+export interface SchemaNote {
+  readonly version: 1;
+  readonly receipt?: KeptReceipt;
+  /**
+   * The first snapshot of a table that was created with rows, or that replaces another. This way one file
+   * commits both. Whoever finds it unpublished publishes it.
+   */
+  readonly founding?: Omit<Snapshot, 'id'>;
+}
+
+/** A table's `schema` directory. It remembers what it has read, so it serves one statement. */
+export class Schemas {
+  private readonly directory: string;
+  private readonly layouts = new Map<number, Promise<Layout>>();
+
+  constructor(private readonly site: TableSite) {
+    this.directory = `${site.location}/schema`;
+  }
+
+  async latest(): Promise<SchemaFile | undefined> {
+    const id = (await this.ids()).at(-1);
+    return id === undefined ? undefined : this.find(id);
+  }
+
+  async all(): Promise<SchemaFile[]> {
+    return mapConcurrently(await this.ids(), 8, (id) => this.read(id));
+  }
+
+  async read(id: number): Promise<SchemaFile> {
+    const schema = await this.find(id);
+    if (schema) return schema;
+    throw corrupt(this.pathOf(id), 'is missing, and the table needs it');
+  }
+
+  layout(id: number): Promise<Layout> {
+    if (!this.layouts.has(id)) this.layouts.set(id, this.read(id).then((schema) => new Layout(schema, this.site)));
+    return this.layouts.get(id)!;
+  }
+
+  /** Makes a schema that is in hand, and maybe not yet published, the one of its id. */
+  adopt(schema: SchemaFile): Layout {
+    const layout = new Layout(schema, this.site);
+    this.layouts.set(schema.id, Promise.resolve(layout));
+    return layout;
+  }
+
+  /** Whether CREATE OR REPLACE came after one schema, and at or before another. */
+  async replacedBetween(older: number, newer: number): Promise<boolean> {
+    for (let id = older + 1; id <= newer; id++) if ((await this.read(id)).millrace?.founding) return true;
+    return false;
+  }
+
+  publish(schema: SchemaFile): Promise<boolean> {
+    return this.site.fileSystem.createIfAbsent(this.pathOf(schema.id), printJson(schema));
+  }
+
+  private async find(id: number): Promise<SchemaFile | undefined> {
+    const path = this.pathOf(id);
+    const schema = await readJson<SchemaFile>(this.site.fileSystem, path);
+    if (!schema) return undefined;
+    const lists = [schema.fields, schema.partitionKeys, schema.primaryKeys];
+    const whole = schema.id === id && lists.every(Array.isArray) && typeof schema.options === 'object';
+    if (!whole || !schema.fields.every((field) => Number.isInteger(field?.id) && typeof field.name === 'string' && field.type)) {
+      throw corrupt(path, 'is damaged: it is not a Paimon schema');
+    }
+    if (schema.millrace) checkVersion(schema.millrace, path);
+    return { ...schema, comment: schema.comment ?? undefined };
+  }
+
+  private ids(): Promise<number[]> {
+    return listNumbered(this.site.fileSystem, this.directory, 'schema-');
+  }
+
+  private pathOf(id: number): string {
+    return `${this.directory}/schema-${id}`;
+  }
+}

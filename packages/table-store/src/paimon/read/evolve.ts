@@ -1,0 +1,37 @@
+import { displayName, isInteger, isNested, MillraceError, typeName } from '@millrace/core';
+import { duckType } from '@millrace/duckdb';
+import { isWidening } from '../../data/widening.js';
+import { partsOf, toDataType, type TypeJson } from '../codec/field-type.js';
+import type { DataFormat } from '../formats/data-format.js';
+import { rebuild } from '../formats/nested-sql.js';
+import type { Field } from '../schema/layout.js';
+
+/** Turns a column as a file holds it into the same field under another schema. Rows map by field id. */
+export function evolve(sql: string, stored: Field, wanted: Field, format: DataFormat, label: string): string {
+  const owner = `column ${displayName(wanted.name)} of ${label}`;
+
+  function convert(value: string, fromJson: TypeJson, toJson: TypeJson): string {
+    const [from, to] = [toDataType(fromJson, owner), toDataType(toJson, owner)];
+    if (!isNested(to) || from.kind !== to.kind) {
+      if (!isWidening(from, to) && !(to.kind === 'string' && (from.kind === 'string' || isInteger(from)))) {
+        const message = `The ${owner} was changed from ${typeName(from)} to ${typeName(to)}, and only a widened column can be read`;
+        throw new MillraceError('NOT_SUPPORTED', message);
+      }
+      const read = format.fromStored(value, from, owner);
+      return duckType(from) === duckType(to) ? read : `CAST(${read} AS ${duckType(to)})`;
+    }
+    const [oldParts, parts] = [partsOf(fromJson), partsOf(toJson)];
+    const isUnchanged = parts.every((part, index) => {
+      const old = oldParts[index];
+      return old && old.id === part.id && old.name === part.name && convert('part', old.type, part.type) === 'part';
+    });
+    if (isUnchanged && oldParts.length === parts.length) return value;
+    return rebuild(value, to, (index, get) => {
+      const part = parts[index]!;
+      const old = part.id === undefined ? oldParts[index] : oldParts.find(({ id }) => id === part.id);
+      return old ? convert(get(old.name), old.type, part.type) : `CAST(NULL AS ${duckType(toDataType(part.type, owner))})`;
+    });
+  }
+
+  return convert(sql, stored.json.type, wanted.json.type);
+}

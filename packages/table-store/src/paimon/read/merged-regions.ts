@@ -1,0 +1,112 @@
+import { groupBy, sumOf, unique } from '../../data/collections.js';
+import type { Scratch } from '../../data/scratch.js';
+import { matching, unionAll } from '../../data/sql.js';
+import type { DataFile } from '../codec/manifest.js';
+import { lastWriteWins, mergeEngineOf } from '../merge-tree/merge-engines.js';
+import { mergeRecords, recordColumns } from '../merge-tree/merge-records.js';
+import { retracts } from '../merge-tree/row-kind.js';
+import { maxSequence, mayTie, runsOf, type Region, type Run } from '../merge-tree/runs.js';
+import { sqlOf, type Field } from '../schema/layout.js';
+import { OPTIONS } from '../schema/options.js';
+import type { TableView } from '../table-view.js';
+import { readFiles, type FileReading } from './file-records.js';
+
+export interface MergedReading extends Pick<FileReading, 'fields' | 'deletions'> {
+  /** Drops records before they are merged, so it may look only at the primary key. */
+  readonly narrow?: (records: string) => string;
+  readonly keepRetractions?: boolean;
+}
+
+/** A region's largest run, and the others. */
+interface Contest {
+  readonly base: readonly DataFile[];
+  readonly others: readonly Run[];
+  /** A record of the base never counts once another run has its key. */
+  readonly superseded: boolean;
+  readonly mayTie: boolean;
+}
+
+const rowsOf = (files: readonly DataFile[]): number => sumOf(files, (file) => file.rowCount);
+
+/** A query of one record for each key of the regions, with the columns of `fields`, `kind` and `seq`. */
+export async function readRegions(view: TableView, regions: readonly Region[], reading: MergedReading, scratch: Scratch): Promise<string> {
+  const { layout } = view;
+  const contested = regions.filter((region) => region.length > 1);
+  const inputs = contested.length > 0 ? mergeEngineOf(layout).inputs : [];
+  const reader = new RegionReader(view, unique([...reading.fields, ...layout.primaryKey, ...inputs]), reading, scratch);
+  const lone = regions.filter((region) => region.length === 1).flat();
+  const queries = lone.length > 0 || contested.length === 0 ? [await reader.direct(lone)] : [];
+  // Regions share no keys, so one query merges many. A key that is not hashed may visit several buckets.
+  const batches = groupBy(contested.map((region) => contestOf(region, view)), (contest) =>
+    [contest.superseded, layout.buckets < 0 && contest.base[0]!.bucket].join(),
+  );
+  for (const batch of batches.values()) queries.push(...(await reader.merged(batch)));
+  return `SELECT ${recordColumns(reading.fields)} FROM (${unionAll(queries)})`;
+}
+
+function contestOf(region: Region, { layout }: TableView): Contest {
+  const runs = runsOf(region, layout);
+  const base = runs.reduce((largest, run) => (rowsOf(run.files) >= rowsOf(largest.files) ? run : largest));
+  const others = runs.filter((run) => run !== base);
+  const newest = maxSequence(base.files);
+  const isOldest = others.every(({ files }) => files.every((file) => file.minSequence > newest));
+  return { base: base.files, others, superseded: isOldest && lastWriteWins(layout), mayTie: mayTie(runs) };
+}
+
+class RegionReader {
+  constructor(
+    private readonly view: TableView,
+    private readonly fields: readonly Field[],
+    private readonly reading: MergedReading,
+    private readonly scratch: Scratch,
+  ) {}
+
+  async direct(files: readonly DataFile[]): Promise<string> {
+    return this.visible(await this.records(files), files);
+  }
+
+  /** The largest run is not merged: it streams past a hash table of the other runs' keys. */
+  async merged(contests: readonly Contest[]): Promise<string[]> {
+    const { layout } = this.view;
+    const baseFiles = contests.flatMap(({ base }) => base);
+    const otherFiles = contests.flatMap(({ others }) => others.flatMap(({ files }) => files));
+    const all = [...baseFiles, ...otherFiles];
+    const key = unique(all.map((file) => file.partitionId)).length > 1 ? unique([...layout.partition, ...layout.key]) : layout.key;
+    const tied = contests.some((contest) => contest.mayTie);
+    const numbers = tied ? new Map(all.toSorted((left, right) => (left.name < right.name ? -1 : 1)).map((file, index) => [file, index])) : undefined;
+    const [base, others] = [await this.records(baseFiles, numbers), await this.records(otherFiles, numbers)];
+    const { superseded } = contests[0]!;
+
+    const involved = superseded ? otherFiles : all;
+    const records = {
+      sql: superseded ? others : unionAll([matching(base, 'SEMI', others, sqlOf(key)), others]),
+      fields: this.fields,
+      key,
+      count: 2 * rowsOf(otherFiles),
+      mayRetract: involved.some((file) => file.mayRetract),
+      mayTie: tied,
+    };
+    const alone = superseded && contests.every((contest) => contest.others.length === 1);
+    return [
+      this.visible(matching(base, 'ANTI', others, sqlOf(key)), baseFiles),
+      this.visible(alone ? others : await mergeRecords(records, layout, this.scratch), involved),
+    ];
+  }
+
+  private async records(files: readonly DataFile[], numbers?: ReadonlyMap<DataFile, number>): Promise<string> {
+    const { narrow, deletions } = this.reading;
+    const { options } = this.view.layout;
+    const numberOf = numbers && ((file: DataFile): number => numbers.get(file)!);
+    let sql = await readFiles(this.view, files, { fields: this.fields, deletions, numberOf }, this.scratch);
+    // Early releases of Paimon stored the retractions that they were told to ignore.
+    if (options.get(OPTIONS.ignoreDelete) && options.get(OPTIONS.mergeEngine) !== 'aggregation' && files.some((file) => file.mayRetract)) {
+      sql = `FROM (${sql}) WHERE NOT ${retracts('kind')}`;
+    }
+    return narrow?.(sql) ?? sql;
+  }
+
+  private visible(records: string, files: readonly DataFile[]): string {
+    const filtered = !this.reading.keepRetractions && files.some((file) => file.mayRetract);
+    return `SELECT ${recordColumns(this.fields)} FROM (${records})${filtered ? ` WHERE NOT ${retracts('kind')}` : ''}`;
+  }
+}

@@ -1,0 +1,110 @@
+import { predicateColumns, types, type Column, type Predicate, type RowSource, type Scan, type ScanRequest } from '@millrace/core';
+import { unique } from '../../data/collections.js';
+import { filterSql, filtersOfKeys } from '../../data/filters.js';
+import { Scratch } from '../../data/scratch.js';
+import { matching } from '../../data/sql.js';
+import type { DataFile } from '../codec/manifest.js';
+import type { Snapshot } from '../metadata/snapshots.js';
+import { sqlOf, type Field } from '../schema/layout.js';
+import type { TableView } from '../table-view.js';
+import { readDeletions } from './deletions.js';
+import { readFiles } from './file-records.js';
+import { FileSelector } from './file-selector.js';
+import { readRegions } from './merged-regions.js';
+import { planScan, type ScanPlan } from './scan-plan.js';
+
+/** The row id of an append table. The first is a number that means something to one transaction only. */
+export const FILE_COLUMN: Column = { name: '$file', type: types.integer };
+export const POSITION_COLUMN: Column = { name: '$pos', type: types.bigint };
+
+/** Some primary keys, and the filters that pick the files which may hold them. */
+export interface KeySet {
+  /** Its columns are named after the primary key's fields. */
+  readonly sql: string;
+  readonly filters: readonly Predicate[];
+}
+
+/** Reads one snapshot. */
+export class TableReader {
+  /** Each scan's selector, for a write that must know whether what it read has changed. */
+  readonly selectors: FileSelector[] = [];
+  /** The files that `FILE_COLUMN` counts. */
+  readonly numberedFiles: DataFile[] = [];
+  private readonly numbers = new Map<string, number>();
+
+  constructor(
+    private readonly view: TableView,
+    readonly snapshot: Snapshot | undefined,
+  ) {}
+
+  async scan(request: ScanRequest): Promise<Scan> {
+    const scratch = new Scratch(this.view.context.runtime);
+    try {
+      const advice = request.keys ? await filtersOfKeys(request.keys, scratch.runtime) : [];
+      const filters = [...request.filters, ...advice];
+      const plan = await this.plan(filters);
+      const sql = await this.select(plan, request.columns, filters, scratch);
+      return {
+        splits: [{ read: () => ({ form: 'relation', sql }) }],
+        statistics: () => plan.statistics,
+        close: () => scratch.release(),
+      };
+    } catch (error) {
+      await scratch.release();
+      throw error;
+    }
+  }
+
+  plan(filters: readonly Predicate[]): Promise<ScanPlan> {
+    const selector = new FileSelector(this.view.layout, filters);
+    this.selectors.push(selector);
+    return planScan(this.view, this.snapshot, selector);
+  }
+
+  /** `sql` gives the same rows each time, and has the primary key's fields among its columns. */
+  async keySet(sql: string, rowCount: number): Promise<KeySet> {
+    const { layout, context } = this.view;
+    const keys = `SELECT ${sqlOf(layout.primaryKey).join(', ')} FROM (${sql})`;
+    const source: RowSource = context.runtime.rowSource(layout.primaryKey, keys, rowCount);
+    return { sql: keys, filters: await filtersOfKeys(source, context.runtime) };
+  }
+
+  /** The rows that have these keys, with the columns of `fields`, `kind` and `seq`. */
+  async lookUp(keys: KeySet, fields: readonly Field[], scratch: Scratch): Promise<string> {
+    const { regions } = await this.plan(keys.filters);
+    const key = sqlOf(this.view.layout.primaryKey);
+    const narrow = (records: string): string => matching(this.where(records, keys.filters), 'SEMI', keys.sql, key);
+    return readRegions(this.view, regions, { fields, narrow }, scratch);
+  }
+
+  private async select(plan: ScanPlan, columns: readonly string[], filters: readonly Predicate[], scratch: Scratch): Promise<string> {
+    const { layout } = this.view;
+    const isPlace = (name: string): boolean =>
+      [FILE_COLUMN.name, POSITION_COLUMN.name].includes(name) && !layout.fields.some((field) => field.name === name);
+    const names = unique([...columns.filter((name) => !isPlace(name)), ...filters.flatMap(predicateColumns)]);
+    const fields = names.map((name) => layout.field(name));
+    const files = plan.regions.flat();
+    const deletions = await readDeletions(this.view, this.snapshot, files);
+    const selected = columns.map((name) => (isPlace(name) ? name.slice(1) : layout.field(name).sql)).join(', ');
+
+    if (!layout.keyed) {
+      const numberOf = columns.some(isPlace) ? (file: DataFile): number => this.numberOf(file) : undefined;
+      return `SELECT ${selected} FROM (${this.where(await readFiles(this.view, files, { fields, deletions, numberOf }, scratch), filters)})`;
+    }
+    // A merge can change a value, so only a filter on the key may run before it.
+    const early = filters.filter((filter) => predicateColumns(filter).every((name) => layout.primaryKey.includes(layout.field(name))));
+    const narrow = (records: string): string => this.where(records, early);
+    const rows = await readRegions(this.view, plan.regions, { fields, deletions, narrow }, scratch);
+    return `SELECT ${selected} FROM (${this.where(rows, filters.filter((filter) => !early.includes(filter)))})`;
+  }
+
+  private where(rows: string, filters: readonly Predicate[]): string {
+    const { layout } = this.view;
+    return filters.length === 0 ? rows : `FROM (${rows}) WHERE ${filterSql(filters, layout.fields, (name) => layout.field(name).sql)}`;
+  }
+
+  private numberOf(file: DataFile): number {
+    if (!this.numbers.has(file.id)) this.numbers.set(file.id, this.numberedFiles.push(file) - 1);
+    return this.numbers.get(file.id)!;
+  }
+}

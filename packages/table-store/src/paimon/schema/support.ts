@@ -1,0 +1,68 @@
+import { MillraceError } from '@millrace/core';
+import type { Layout } from './layout.js';
+import { OPTIONS } from './options.js';
+
+/** An option, and the values of it that ask for nothing that we lack. Without any, it must be absent. */
+type Rule = readonly [key: string, ...harmless: string[]];
+
+const UNREADABLE: readonly Rule[] = [
+  ['type', 'table', 'materialized-table'],
+  ['data-evolution.enabled', 'false'],
+  ['pk-clustering-override', 'false'],
+  ['sequence.snapshot-ordering', 'false'],
+  ['chain-table.enabled', 'false'],
+  ['scan.fallback-branch'],
+  ['branch', 'main'],
+  ['data-file.path-directory'],
+];
+
+const UNWRITABLE: readonly Rule[] = [
+  ['deletion-vectors.enabled', 'false'],
+  ['changelog-producer', 'none', 'input'],
+  ['bucket-function.type', 'default'],
+  ['file.format', 'parquet', 'avro'],
+  ['manifest.format', 'avro'],
+  ['row-tracking.enabled', 'false'],
+  ['write.sequence-number-init-mode', 'scan'],
+  ['data-file.external-paths'],
+  ['metadata.iceberg.storage', 'disabled'],
+  ['upsert-key'],
+];
+
+function broken({ options }: Layout, rules: readonly Rule[]): string | undefined {
+  for (const [key, ...harmless] of rules) {
+    const value = options.texts[key];
+    if (value === undefined || harmless.includes(value.toLowerCase())) continue;
+    return `${/^orc$/i.test(value) ? 'ORC: ' : ''}'${key}' = '${value}'`;
+  }
+  return undefined;
+}
+
+export function checkReadable(layout: Layout): void {
+  const feature = broken(layout, UNREADABLE);
+  if (feature) throw new MillraceError('NOT_SUPPORTED', `Cannot read ${layout.label}: it uses ${feature}, which is not supported`);
+}
+
+export function checkWritable(layout: Layout): void {
+  checkReadable(layout);
+  const feature = broken(layout, UNWRITABLE) ?? unwritableLayout(layout);
+  if (feature) throw unwritable(layout, feature);
+}
+
+export function unwritable(layout: Layout, feature: string): MillraceError {
+  return new MillraceError('NOT_SUPPORTED', `Cannot write ${layout.label}: writing a table with ${feature} is not supported`);
+}
+
+function unwritableLayout(layout: Layout): string | undefined {
+  if (layout.buckets === -2) return "postponed buckets ('bucket' = '-2')";
+  if (layout.keyed && layout.buckets < 0) return "dynamic buckets (a primary key and 'bucket' = '-1')";
+  if (layout.keyed && !layout.partition.every((field) => layout.primaryKey.includes(field))) {
+    return 'cross-partition updates (a primary key that lacks a partition column)';
+  }
+  const index = Object.keys(layout.options.texts).find((key) => /^pk-.*\.index\./.test(key));
+  if (index) return `a primary-key index ('${index}')`;
+  const hidesFirstLevel = layout.options.get(OPTIONS.mergeEngine) === 'first-row';
+  return hidesFirstLevel && layout.options.get(OPTIONS.changelogProducer) !== 'none'
+    ? "'merge-engine' = 'first-row' and a 'changelog-producer'"
+    : undefined;
+}

@@ -1,0 +1,176 @@
+import {
+  describePredicate,
+  NO_CHANGES,
+  types,
+  type Alteration,
+  type Outcome,
+  type Properties,
+  type Receipt,
+  type ReceiptKey,
+  type StatementContext,
+  type Table,
+  type TableVersion,
+  type WritePlan,
+} from '@millrace/core';
+import { alreadyApplied, type KeptReceipt } from '../catalog/receipt-files.js';
+import type { ExpiryRequest, StoredTable, SystemTable } from '../catalog/table-format.js';
+import { gradeFilter } from '../data/filters.js';
+import { Ledger } from './metadata/ledger.js';
+import type { Metadata, TableState } from './metadata/metadata.js';
+import type { Snapshot } from './metadata/snapshots.js';
+import { TableReader } from './read/table-reader.js';
+import { alterSchema } from './schema/alter.js';
+import { Layout, storedOptions } from './schema/layout.js';
+import { isFixedOption, OPTIONS } from './schema/options.js';
+import { checkReadable, checkWritable, unwritable } from './schema/support.js';
+import { validateLayout } from './schema/validate.js';
+import { tableStream } from './stream/table-stream.js';
+import { systemTable } from './system-tables.js';
+import type { TableView } from './table-view.js';
+import { compact } from './upkeep/compaction.js';
+import { expireSnapshots } from './upkeep/expiry.js';
+import { removeOrphanFiles } from './upkeep/orphans.js';
+import { rollbackTo } from './upkeep/rollback.js';
+import { createTag, deleteTag } from './upkeep/tagging.js';
+import { checkpointsOf } from './write/checkpoints.js';
+import { withWrite } from './write/commit.js';
+import { ROW_KIND_COLUMN } from './write/keyed-records.js';
+import { planWrite, Transaction } from './write/transaction.js';
+
+export class PaimonTable implements StoredTable {
+  readonly properties: Properties;
+  private latestView?: TableView;
+
+  constructor(
+    private readonly metadata: Metadata,
+    private readonly state: TableState,
+    private readonly context: StatementContext,
+  ) {
+    this.properties = storedOptions(state.schema);
+  }
+
+  /** Made on first use, so that a table of types which we lack can still be dropped. */
+  private get view(): TableView {
+    const { metadata, context } = this;
+    return (this.latestView ??= { metadata, context, layout: metadata.schemas.adopt(this.state.schema) });
+  }
+
+  isFixed(key: string): boolean {
+    return isFixedOption(key) || key.startsWith('fields.') || [OPTIONS.bucket.key, OPTIONS.changelogProducer.key].includes(key);
+  }
+
+  async table(version?: TableVersion): Promise<Table> {
+    const [view, snapshot] = await this.at(version);
+    const { layout } = view;
+    const table: Table = {
+      columns: layout.columns,
+      ...(layout.keyed && { primaryKey: layout.schema.primaryKeys }),
+      partitioning: layout.schema.partitionKeys.map((column) => ({ column })),
+      properties: storedOptions(layout.schema),
+      comment: layout.schema.comment || undefined,
+      gradeFilter: (filter) => gradeFilter(filter, layout.fields),
+      async scan(request, context) {
+        checkReadable(layout);
+        const { within } = request;
+        if (!version && within instanceof Transaction && within.writesTo(view)) return within.scan(request);
+        return new TableReader({ ...view, context }, snapshot).scan(request);
+      },
+      async explainScan({ filters }) {
+        checkReadable(layout);
+        const { statistics } = await new TableReader(view, snapshot).plan(filters);
+        const counts = `${statistics['files read']} of ${statistics['files read']! + statistics['files pruned']!} files`;
+        const pruning = filters.length > 0 ? `, pruned by ${filters.map(describePredicate).join(' AND ')}` : '';
+        return [snapshot ? `Paimon snapshot ${snapshot.id}: ${counts}${pruning}` : 'Paimon table with no snapshot'];
+      },
+    };
+    if (version) return table;
+    return {
+      ...table,
+      writer: { plan: async (request, context) => planWrite({ ...view, context }, request), checkpoints: checkpointsOf(view) },
+      stream: tableStream(view),
+    };
+  }
+
+  async systemTable(name: string, version?: TableVersion): Promise<SystemTable | undefined> {
+    return systemTable(name, ...(await this.at(version)));
+  }
+
+  async planChangelog(): Promise<WritePlan> {
+    const { layout } = this.view;
+    if (!layout.keyed) throw unwritable(layout, 'no primary key, from rows that have a kind,');
+    const columns = [...layout.columns, { name: ROW_KIND_COLUMN, type: types.string }];
+    return planWrite(this.view, { statement: 'insert', branches: [{ action: 'insert', columns }] });
+  }
+
+  async alter(alteration: Exclude<Alteration, { kind: 'rename-table' }>, receipt?: Receipt): Promise<Outcome> {
+    const { metadata, context } = this;
+    for (;;) {
+      const { schema, snapshot } = await metadata.require();
+      const stored = receipt && (await metadata.findReceipt(receipt));
+      if (stored) return alreadyApplied(stored);
+      const layout = new Layout(schema, metadata.site);
+      const next = alterSchema({ layout, written: snapshot !== undefined, settings: context.settings }, alteration);
+      validateLayout(new Layout(next, metadata.site));
+      const note = receipt && { version: 1 as const, receipt: { ...receipt, counts: NO_CHANGES } };
+      if (await metadata.schemas.publish({ ...next, millrace: note })) return { status: 'applied', counts: NO_CHANGES };
+    }
+  }
+
+  findReceipt(key: ReceiptKey): Promise<KeptReceipt | undefined> {
+    return this.metadata.findReceipt(key);
+  }
+
+  listReceipts(): Promise<KeptReceipt[]> {
+    return this.metadata.receipts();
+  }
+
+  async compact({ full }: { full: boolean }): Promise<{ filesRemoved: number; filesAdded: number }> {
+    const { view } = this;
+    checkWritable(view.layout);
+    return withWrite(view, async (write) => {
+      const totals = { filesRemoved: 0, filesAdded: 0 };
+      for (let buckets: ReadonlySet<string> | undefined; buckets?.size !== 0; ) {
+        // Other writers wait only if they have got in the way once.
+        if (buckets) await write.takeTurn();
+        const result = await compact(view, write, await this.metadata.snapshots.latest(), { full, buckets });
+        totals.filesRemoved += result.removed.length;
+        totals.filesAdded += result.added.length;
+        buckets = result.overtaken;
+      }
+      return totals;
+    });
+  }
+
+  expireSnapshots(request: ExpiryRequest): Promise<number> {
+    return expireSnapshots(this.view, request);
+  }
+
+  removeOrphanFiles(request: { olderThan: number; dryRun: boolean }): Promise<string[]> {
+    return removeOrphanFiles(this.view, request);
+  }
+
+  createTag(tag: string, snapshot?: bigint): Promise<void> {
+    return createTag(this.metadata, tag, snapshot);
+  }
+
+  deleteTag(tag: string): Promise<void> {
+    return deleteTag(this.metadata, tag);
+  }
+
+  rollbackTo(version: bigint | string): Promise<void> {
+    return rollbackTo(this.view, version);
+  }
+
+  async dropConsumer(id: string): Promise<boolean> {
+    if (Ledger.isPin(id) || !(await this.metadata.consumers.ids()).includes(id)) return false;
+    await this.metadata.consumers.delete(id);
+    return true;
+  }
+
+  private async at(version: TableVersion | undefined): Promise<[TableView, Snapshot | undefined]> {
+    if (!version) return [this.view, this.state.snapshot];
+    const { metadata, context } = this;
+    const snapshot = await metadata.resolve(version);
+    return [{ metadata, context, layout: await metadata.schemas.layout(snapshot.schemaId) }, snapshot];
+  }
+}

@@ -1,0 +1,70 @@
+import { MillraceError, parseOrThrow, parsers, type Setting } from '@millrace/core';
+import { STARTUP_MODE, STARTUP_SNAPSHOT, STARTUP_TIMESTAMP } from '../../catalog/stream-options.js';
+import type { TableView } from '../table-view.js';
+
+export interface Position {
+  readonly version: 1;
+  /** When the table was created, which tells it from an earlier table of the same name. */
+  readonly table: number;
+  /** The snapshot to read next. */
+  readonly snapshot: number;
+  /** All its rows are read, and not its changes. */
+  readonly whole?: true;
+  /** How many of its steps have been read. */
+  readonly done?: number;
+}
+
+const MODES = parsers.choice('earliest', 'earliest-offset', 'latest', 'latest-offset', 'timestamp', 'snapshot');
+
+/** The table's property, or else the setting. */
+export function streamOption<T>({ layout, context }: TableView, setting: Setting<T>): T | undefined {
+  return layout.options.get<T | undefined>({ key: setting.key, parser: setting.parser, default: undefined }) ?? context.settings.get(setting);
+}
+
+export function cannotGoOn({ layout }: TableView, reason: string): MillraceError {
+  const advice = `Reset the job, and say where it starts with '${STARTUP_MODE.key}'`;
+  return new MillraceError('POSITION_LOST', `The job cannot go on in ${layout.label}: ${reason}. ${advice}`);
+}
+
+export async function startPosition(view: TableView, stored: string | undefined): Promise<Position> {
+  if (stored === undefined) return { version: 1, table: await incarnation(view), ...(await firstPosition(view)) };
+  const position = parsePosition(stored);
+  if (position?.version !== 1) throw cannotGoOn(view, 'its position is not one that this release knows');
+  return position;
+}
+
+/** Gives the id of the newest snapshot, once it is sure that the position still belongs to this table. */
+export async function endOfTable(view: TableView, position: Position): Promise<number> {
+  const latest = (await view.metadata.require()).snapshot?.id ?? 0;
+  if (position.table !== (await incarnation(view))) throw cannotGoOn(view, 'the table was dropped and created again');
+  if (position.snapshot > latest + 1) throw cannotGoOn(view, `it is to read snapshot ${position.snapshot}, and the table ends at ${latest}`);
+  return latest;
+}
+
+export function parsePosition(text: string): Position | undefined {
+  try {
+    const position = JSON.parse(text) as Position;
+    return Number.isInteger(position.snapshot) ? position : undefined;
+  } catch {
+    return undefined;
+  }
+}
+
+async function incarnation({ metadata }: TableView): Promise<number> {
+  return (await metadata.schemas.read(0)).timeMillis ?? 0;
+}
+
+async function firstPosition(view: TableView): Promise<Pick<Position, 'snapshot' | 'whole'>> {
+  const { snapshots } = view.metadata;
+  const [timestamp, snapshot] = [streamOption(view, STARTUP_TIMESTAMP), streamOption(view, STARTUP_SNAPSHOT)];
+  const implied = timestamp !== undefined ? 'timestamp' : snapshot !== undefined ? 'snapshot' : 'earliest';
+  const mode = parseOrThrow(MODES, streamOption(view, STARTUP_MODE) ?? implied, `The '${STARTUP_MODE.key}' of ${view.layout.label}`);
+  const required = (value: number | undefined, { key }: Setting): number => {
+    if (value !== undefined) return value;
+    throw new MillraceError('INVALID_CONFIG', `'${STARTUP_MODE.key}' = '${mode}' needs '${key}'`);
+  };
+  if (mode === 'snapshot') return { snapshot: required(snapshot, STARTUP_SNAPSHOT) };
+  if (mode === 'timestamp') return { snapshot: ((await snapshots.asOf(required(timestamp, STARTUP_TIMESTAMP) - 1))?.id ?? 0) + 1 };
+  const latest = await snapshots.latest();
+  return latest && mode.startsWith('earliest') ? { snapshot: latest.id, whole: true } : { snapshot: (latest?.id ?? 0) + 1 };
+}

@@ -1,0 +1,150 @@
+import { displayName, MillraceError, sameType, type StreamBatch, type StreamReader, type TableStream } from '@millrace/core';
+import { checkName } from '../../catalog/names.js';
+import { CONSUMER_ID } from '../../catalog/stream-options.js';
+import { Scratch } from '../../data/scratch.js';
+import { unionAll } from '../../data/sql.js';
+import { Ledger } from '../metadata/ledger.js';
+import type { Snapshot } from '../metadata/snapshots.js';
+import { noRows } from '../read/file-records.js';
+import { sqlOf, type Field } from '../schema/layout.js';
+import { OPTIONS } from '../schema/options.js';
+import { checkReadable } from '../schema/support.js';
+import type { TableView } from '../table-view.js';
+import { effectiveEntries, snapshotChanges, wholeSnapshot } from './changes.js';
+import { cannotGoOn, endOfTable, parsePosition, startPosition, streamOption, type Position } from './position.js';
+
+/** Each one is a table of its own until the batch has been read. */
+const MOST_SNAPSHOTS_IN_BATCH = 50;
+
+export function tableStream(table: TableView): TableStream {
+  return {
+    identity: `table-store:${table.metadata.site.location}`,
+    changes: 'retract',
+    async open({ columns, position }, context) {
+      const view = { ...table, context };
+      const { layout } = view;
+      checkReadable(layout);
+      if (layout.options.get(OPTIONS.deletionVectors) || layout.buckets === -2) {
+        throw new MillraceError('NOT_SUPPORTED', `Following ${layout.label} is not supported: it has deletion vectors or postponed buckets`);
+      }
+      const consumer = streamOption(view, CONSUMER_ID);
+      if (consumer !== undefined) checkName('consumer', consumer);
+      if (consumer && Ledger.isPin(consumer)) throw new MillraceError('INVALID_CONFIG', `The '${CONSUMER_ID.key}' ${consumer} is reserved`);
+      const start = await startPosition(view, position);
+      await endOfTable(view, start);
+      const follower = new Follower(view, columns.map((name) => layout.field(name)), start, consumer);
+      await follower.committed(follower.start);
+      return follower;
+    },
+  };
+}
+
+/** One snapshot's changes, worked out once however many batches they fill. */
+interface Staged {
+  readonly table: string;
+  readonly steps: number;
+  readonly scratch: Scratch;
+}
+
+class Follower implements StreamReader {
+  readonly start: string;
+  private staged?: Staged;
+  private readonly finished: Scratch[] = [];
+  private held?: number;
+
+  constructor(
+    private readonly view: TableView,
+    private readonly fields: readonly Field[],
+    private position: Position,
+    private readonly consumer: string | undefined,
+  ) {
+    this.start = JSON.stringify(position);
+  }
+
+  async next(maxRows: number): Promise<StreamBatch> {
+    await this.releaseFinished();
+    const latest = await endOfTable(this.view, this.position);
+    const columns = [...sqlOf(this.fields), 'row_kind'].join(', ');
+    const queries: string[] = [];
+    for (let room = maxRows; room > 0 && this.position.snapshot <= latest && queries.length < MOST_SNAPSHOTS_IN_BATCH; ) {
+      const staged = (this.staged ??= await this.stage());
+      const { version, table, snapshot, done = 0 } = this.position;
+      const until = Math.min(staged?.steps ?? 0, done + room);
+      if (staged && until > done) {
+        queries.push(`SELECT ${columns} FROM ${staged.table} WHERE step > ${done} AND step <= ${until}`);
+        room -= until - done;
+      }
+      if (staged && until < staged.steps) {
+        this.position = { ...this.position, done: until };
+      } else {
+        if (staged) this.finished.push(staged.scratch);
+        this.staged = undefined;
+        this.position = { version, table, snapshot: snapshot + 1 };
+      }
+    }
+    const progress = { position: JSON.stringify(this.position), caughtUp: this.position.snapshot > latest };
+    const sql = queries.length > 0 ? unionAll(queries) : noRows(this.fields, ["'+I'"]);
+    return { rows: { form: 'relation', sql }, end: () => progress };
+  }
+
+  /** The snapshot before the next one is held too, since it has the old values. */
+  async committed(text: string): Promise<void> {
+    const { snapshot, whole } = parsePosition(text)!;
+    const oldest = Math.max(1, whole ? snapshot : snapshot - 1);
+    if (this.consumer === undefined || oldest === this.held) return;
+    await this.view.metadata.consumers.hold(this.consumer, oldest);
+    this.held = oldest;
+  }
+
+  async close(): Promise<void> {
+    await this.staged?.scratch.release();
+    await this.releaseFinished();
+  }
+
+  private async stage(): Promise<Staged | undefined> {
+    const { view, fields } = this;
+    const { snapshots } = view.metadata;
+    const { snapshot: id, whole } = this.position;
+    const expired = (missing: number): Error =>
+      cannotGoOn(view, `its snapshot ${missing} has expired, which a '${CONSUMER_ID.key}' would have prevented`);
+    const snapshot = await snapshots.find(id);
+    if (!snapshot) throw expired(id);
+    await this.checkSchema(snapshot);
+    const entries = whole ? [] : await effectiveEntries(view, snapshot);
+    if (!whole && entries.length === 0) return undefined;
+    if (entries.some(({ kind }) => kind === 'delete') && !(await snapshots.exists(id - 1))) throw expired(id - 1);
+
+    const scratch = new Scratch(view.context.runtime);
+    try {
+      const { name } = await Scratch.use(scratch.runtime, async (inputs) =>
+        scratch.store(await (whole ? wholeSnapshot(view, snapshot, fields, inputs) : snapshotChanges(view, snapshot, entries, fields, inputs))),
+      );
+      const [last] = await scratch.runtime.query(`SELECT max(step) AS step FROM ${name}`);
+      return { table: name, steps: Number(last!.step), scratch };
+    } catch (error) {
+      await scratch.release();
+      throw error;
+    }
+  }
+
+  /** A column that is dropped or changed under a running job would otherwise read as NULL, or be cut. */
+  private async checkSchema(snapshot: Snapshot): Promise<void> {
+    const { view } = this;
+    const { schemas } = view.metadata;
+    const { schema, fields } = await schemas.layout(snapshot.schemaId);
+    const founds = schema.millrace?.founding?.deltaManifestList === snapshot.deltaManifestList;
+    const [older, newer] = [snapshot.schemaId, view.layout.id].sort((left, right) => left - right);
+    if ((founds && !this.position.whole && snapshot.id > 1) || (await schemas.replacedBetween(older!, newer!))) {
+      throw cannotGoOn(view, 'the table was replaced');
+    }
+    if (snapshot.schemaId <= view.layout.id) return;
+    const changed = this.fields.find((field) => !fields.some(({ id, type }) => id === field.id && sameType(type, field.type)));
+    if (!changed) return;
+    const message = `The column ${displayName(changed.name)} of ${view.layout.label} was dropped or changed while the job ran. Start the job again`;
+    throw new MillraceError('NOT_SUPPORTED', message);
+  }
+
+  private async releaseFinished(): Promise<void> {
+    for (const scratch of this.finished.splice(0)) await scratch.release();
+  }
+}

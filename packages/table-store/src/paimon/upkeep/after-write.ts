@@ -1,0 +1,22 @@
+import { messageOf, MillraceError } from '@millrace/core';
+import type { RunningWrite } from '../../catalog/running-write.js';
+import type { DataFile } from '../codec/manifest.js';
+import type { Snapshot } from '../metadata/snapshots.js';
+import { OPTIONS } from '../schema/options.js';
+import type { TableView } from '../table-view.js';
+import { compact } from './compaction.js';
+import { expireWhenDue } from './expiry.js';
+
+/** Compacts the buckets that were written to, and expires snapshots. The write stands whatever happens here. */
+export async function upkeepAfterWrite(view: TableView, write: RunningWrite, snapshot: Snapshot, added: readonly DataFile[]): Promise<void> {
+  const { layout, context } = view;
+  if (layout.options.get(OPTIONS.writeOnly)) return;
+  try {
+    const buckets = new Set(added.map((file) => file.bucketId));
+    await compact(view, write, snapshot, { full: false, buckets });
+    await expireWhenDue(view, write.id);
+  } catch (error) {
+    if (error instanceof MillraceError && ['WRITE_CONFLICT', 'CANCELLED'].includes(error.code)) return;
+    context.warn(`The write to ${layout.label} was committed, and its upkeep is left to the next one: ${messageOf(error)}`);
+  }
+}

@@ -1,0 +1,46 @@
+import type { RunningWrite } from '../../catalog/running-write.js';
+import { sumOf } from '../../data/collections.js';
+import { Scratch } from '../../data/scratch.js';
+import type { DataFile } from '../codec/manifest.js';
+import { readNumberedFiles } from '../read/file-records.js';
+import { OPTIONS } from '../schema/options.js';
+import type { TableView } from '../table-view.js';
+import type { FileChanges } from '../write/commit.js';
+import { writeDataFiles } from '../write/file-writer.js';
+import { LARGE_ENOUGH } from './keyed-compaction.js';
+
+/** Joins neighbouring small files, so that the rows keep their order. */
+export async function compactAppendBucket(view: TableView, write: RunningWrite, files: readonly DataFile[], full: boolean): Promise<FileChanges> {
+  const { layout } = view;
+  const stretches: DataFile[][] = [[]];
+  for (const file of files.toSorted((left, right) => Number(left.minSequence - right.minSequence))) {
+    if (file.size < LARGE_ENOUGH * layout.targetFileSize) stretches.at(-1)!.push(file);
+    else stretches.push([]);
+  }
+  const least = full ? 2 : layout.options.get(OPTIONS.minFileCount);
+  const groups = stretches.map((stretch) => (full ? stretch : ofSimilarSize(stretch))).filter((group) => group.length >= least);
+  const added: DataFile[] = [];
+  for (const group of groups) {
+    // Files of one schema and format are read in order as they are.
+    const mixed = group.some((file) => file.schemaId !== group[0]!.schemaId || !file.name.endsWith(group[0]!.name.slice(-5)));
+    const written = await Scratch.use(view.context.runtime, async (scratch) =>
+      writeDataFiles(view, write, {
+        rows: await readNumberedFiles(view, group, layout.fields, scratch),
+        orderBy: mixed ? ['file', 'pos'] : [],
+        place: group[0],
+        purpose: 'rewrite',
+        firstSequence: group[0]!.minSequence,
+        expectedSize: sumOf(group, (file) => file.size),
+      }),
+    );
+    added.push(...written);
+  }
+  return { added, removed: groups.flat() };
+}
+
+/** Leaves out the oldest files while one outweighs all that follow, or each small write would copy it again. */
+function ofSimilarSize(files: readonly DataFile[]): readonly DataFile[] {
+  let rest = sumOf(files, (file) => file.size);
+  const first = files.findIndex((file) => file.size <= (rest -= file.size));
+  return first < 0 ? [] : files.slice(first);
+}

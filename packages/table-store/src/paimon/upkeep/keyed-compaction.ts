@@ -1,0 +1,68 @@
+import type { RunningWrite } from '../../catalog/running-write.js';
+import { sumOf } from '../../data/collections.js';
+import { Scratch } from '../../data/scratch.js';
+import { matching } from '../../data/sql.js';
+import type { DataFile } from '../codec/manifest.js';
+import { overlaps, regionsOf, runsOf, type Region } from '../merge-tree/runs.js';
+import { planCompaction } from '../merge-tree/universal-compaction.js';
+import { readFiles } from '../read/file-records.js';
+import { readRegions } from '../read/merged-regions.js';
+import { sqlOf } from '../schema/layout.js';
+import { OPTIONS } from '../schema/options.js';
+import type { TableView } from '../table-view.js';
+import type { FileChanges } from '../write/commit.js';
+import { writeDataFiles } from '../write/file-writer.js';
+
+/** A file of this part of the target size is not worth rewriting. */
+export const LARGE_ENOUGH = 0.7;
+
+export async function compactKeyedBucket(view: TableView, write: RunningWrite, files: readonly DataFile[], full: boolean): Promise<FileChanges> {
+  const { layout } = view;
+  const plan = planCompaction(runsOf(files, layout), layout, full);
+  const changes = { added: [] as DataFile[], removed: [] as DataFile[] };
+  if (!plan) return changes;
+  const move = (file: DataFile, level: number): void => {
+    if (file.level === level) return;
+    changes.removed.push(file);
+    changes.added.push(file.with({ _LEVEL: level }));
+  };
+  for (const { run, level } of plan.older) for (const file of run.files) move(file, level);
+
+  const older = plan.older.flatMap(({ run }) => run.files);
+  // A retraction has done its work once nothing older is left.
+  const keepRetractions = older.length > 0;
+  // Java reads a first-row table's levels with no merge, so a key must not be in two of them.
+  const rivalsOf = (inputs: readonly DataFile[]): DataFile[] =>
+    layout.options.get(OPTIONS.mergeEngine) === 'first-row' ? older.filter((old) => inputs.some((file) => overlaps(old, file, layout))) : [];
+  const isClean = ([file, ...others]: Region): boolean =>
+    others.length === 0 && (keepRetractions || !file!.mayRetract) && rivalsOf([file!]).length === 0;
+  const staysWhole = (region: Region): boolean => isClean(region) && region[0]!.size >= LARGE_ENOUGH * layout.targetFileSize;
+
+  for (const stretch of stretches(regionsOf(plan.merged.flatMap((run) => run.files), layout), staysWhole)) {
+    const inputs = stretch.flat();
+    if (stretch.length === 1 && isClean(inputs)) {
+      move(inputs[0]!, plan.level);
+      continue;
+    }
+    const written = await Scratch.use(view.context.runtime, async (scratch) => {
+      let rows = await readRegions(view, stretch, { fields: layout.fields, keepRetractions }, scratch);
+      const rivals = rivalsOf(inputs);
+      if (rivals.length > 0) rows = matching(rows, 'ANTI', await readFiles(view, rivals, { fields: layout.key }, scratch), sqlOf(layout.key));
+      const expectedSize = sumOf(inputs, (file) => file.size);
+      return writeDataFiles(view, write, { rows, place: inputs[0], level: plan.level, purpose: 'rewrite', expectedSize });
+    });
+    changes.removed.push(...inputs);
+    changes.added.push(...written);
+  }
+  return changes;
+}
+
+/** Neighbouring regions that are rewritten together. No new file may span one that stays. */
+function stretches(regions: readonly Region[], staysWhole: (region: Region) => boolean): Region[][] {
+  const result: Region[][] = [[]];
+  for (const region of regions) {
+    if (staysWhole(region)) result.push([region], []);
+    else result.at(-1)!.push(region);
+  }
+  return result.filter((stretch) => stretch.length > 0);
+}

@@ -1,0 +1,88 @@
+import { groupBy } from '../../data/collections.js';
+import { matching } from '../../data/sql.js';
+import type { DataFile } from '../codec/manifest.js';
+import { lastWriteWins } from '../merge-tree/merge-engines.js';
+import { mergeRecords } from '../merge-tree/merge-records.js';
+import { maxSequence, overlaps } from '../merge-tree/runs.js';
+import { sqlOf } from '../schema/layout.js';
+import { OPTIONS } from '../schema/options.js';
+import { countRows } from './append-changes.js';
+import type { BranchRows } from './branch-rows.js';
+import type { FileChanges } from './commit.js';
+import { eraseKeysIfShadowed } from './erase-keys.js';
+import { writeDataFiles } from './file-writer.js';
+import { concat, KeyedRecords, type RecordBatch } from './keyed-records.js';
+import type { PendingChanges, WriteScope } from './pending-changes.js';
+
+/** Room for the rivals that commit while a flush is repeated. */
+const SEQUENCE_GAP = 2n ** 20n;
+
+/** `assigning` is true for UPDATE, DELETE and MERGE. An INSERT hands its rows to the merge engine. */
+export async function keyedChanges(scope: WriteScope, allParts: readonly BranchRows[], assigning: boolean): Promise<PendingChanges> {
+  const { layout, context } = scope.view;
+  const ignoresDeletes = layout.options.get(OPTIONS.ignoreDelete);
+  const parts = allParts.filter(({ action }) => action !== 'delete' || !ignoresDeletes);
+  if (parts.length < allParts.length) context.warn(`No row of ${layout.label} was deleted, because it has 'ignore-delete'`);
+  const records = new KeyedRecords(layout, parts);
+  const rows = records.rows(!assigning);
+  const removals = concat([...records.deletes(), ...records.departures()]);
+  await records.checkArrivals(scope, removals);
+
+  // By a `sequence.field`, a key's tombstone could outrank the row that takes its place.
+  const replacing = lastWriteWins(layout) && !ignoresDeletes ? undefined : concat(rows);
+  const tombstones = removals ? [replacing ? { ...removals, sql: matching(removals.sql, 'ANTI', replacing.sql, sqlOf(layout.primaryKey)) } : removals] : [];
+  const all = concat([...tombstones, ...rows]);
+  const erased = assigning && all ? await eraseKeysIfShadowed(scope, all, ignoresDeletes && removals !== undefined) : undefined;
+  const keepsTombstones = layout.options.get(OPTIONS.mergeEngine) === 'deduplicate' && !ignoresDeletes;
+  const logged = layout.options.get(OPTIONS.changelogProducer) === 'input';
+  const flush = new Flush(scope, keepsTombstones ? all : concat(rows), erased);
+  const changelog = logged && concat([...(removals ? [removals] : []), ...records.updatesBefore(), ...rows]);
+  let changelogFiles: Promise<DataFile[]> | undefined;
+  return {
+    counts: countRows(parts),
+    async flush(live) {
+      const changes = await flush.after(live);
+      if (!changelog) return changes;
+      changelogFiles ??= writeDataFiles(scope.view, scope.write, { rows: changelog.sql, orderBy: ['seq'], purpose: 'changelog' });
+      return { ...changes, changelog: await changelogFiles };
+    },
+  };
+}
+
+/**
+ * Writes a statement's records as one run in each bucket. A run has each key once, so all its records can
+ * share one sequence number, which then takes no room.
+ */
+class Flush {
+  private files?: readonly DataFile[];
+
+  constructor(
+    private readonly scope: WriteScope,
+    private readonly records: RecordBatch | undefined,
+    private readonly erased: FileChanges = { added: [], removed: [] },
+  ) {}
+
+  async after(live: readonly DataFile[]): Promise<FileChanges> {
+    if (!this.files) this.files = await this.write(maxSequence(live) + 1n);
+    else if (this.isOvertaken(this.files, live)) {
+      await this.scope.write.discard(this.files.map((file) => this.scope.view.layout.pathOf(file)));
+      this.files = await this.write(maxSequence(live) + SEQUENCE_GAP);
+    }
+    return { removed: this.erased.removed, added: [...this.erased.added, ...this.files] };
+  }
+
+  /** A later commit must have the higher number, or readers would merge the two in the wrong order. */
+  private isOvertaken(files: readonly DataFile[], live: readonly DataFile[]): boolean {
+    const sequence = maxSequence(files);
+    const rivals = groupBy(live.filter((file) => file.maxSequence >= sequence), (file) => file.bucketId);
+    return files.some((file) => rivals.get(file.bucketId)?.some((rival) => overlaps(file, rival, this.scope.view.layout)));
+  }
+
+  private async write(sequence: bigint): Promise<DataFile[]> {
+    if (!this.records) return [];
+    const { view, write, scratch } = this.scope;
+    const { fields, primaryKey } = view.layout;
+    const merged = this.records.count === 1 ? this.records.sql : await mergeRecords({ ...this.records, fields, key: primaryKey }, view.layout, scratch);
+    return writeDataFiles(view, write, { rows: `SELECT * REPLACE (${sequence} AS seq) FROM (${merged})`, purpose: 'flush' });
+  }
+}
