@@ -16,15 +16,32 @@ const fixtures = process.env.MILLRACE_FIXTURES;
   afterAll(() => store.close());
 
   async function lines(table: string, options?: ScanOptions) {
-    const cell = (value: any) => (ArrayBuffer.isView(value) ? Buffer.from(value as Uint8Array).toString() : `${value ?? ''}`);
+    const cell = (value: any) =>
+      ArrayBuffer.isView(value) ? Buffer.from(value as Uint8Array).toString() : `${value ?? ''}`;
     const rows = await collect(store.table(`samples.${table}`).scan(options));
-    return rows.map((row) => Object.values(row).map(cell).join()).sort();
+    return rows
+      .map((row) =>
+        Object.values(row)
+          .map((value) => cell(value).replaceAll(',', ';'))
+          .join(),
+      )
+      .sort();
   }
 
   function expected(name: string) {
-    const [, ...rows] = readFileSync(join(fixtures!, 'expected', `${name}.csv`), 'utf8').trim().split(/\r?\n/);
-    const timestamp = (_: string, clock: string, fraction: string) => `T${clock}${fraction.replace(/\.?0*$/, '')}`;
-    return rows.map((row) => row.replace(/ (\d\d:\d\d:\d\d)(\.\d+)/, timestamp).replace(/\.0(?=,|$)/g, '')).sort();
+    const [, ...rows] = readFileSync(join(fixtures!, 'expected', `${name}.csv`), 'utf8')
+      .trim()
+      .split(/\r?\n/);
+    const timestamp = (_: string, clock: string, fraction: string) =>
+      `T${clock}${fraction.replace(/\.?0*$/, '')}`;
+    return rows
+      .map((row) =>
+        row
+          .replace(/"(.*?)"/g, (_, text) => text.replaceAll(',', ';'))
+          .replace(/ (\d\d:\d\d:\d\d)(\.\d+)/, timestamp)
+          .replace(/\.0(?=,|$)/g, ''),
+      )
+      .sort();
   }
 
   test.each([
@@ -38,7 +55,9 @@ const fixtures = process.env.MILLRACE_FIXTURES;
   });
 
   test('an old snapshot gives its rows', async () => {
-    expect(await lines('pk_table_scan_and_read_mor$snapshot$1')).toEqual(expected('pk_table_scan_and_read_mor.snapshot-1'));
+    expect(await lines('pk_table_scan_and_read_mor$snapshot$1')).toEqual(
+      expected('pk_table_scan_and_read_mor.snapshot-1'),
+    );
   });
 
   test.each([
@@ -65,7 +84,12 @@ const fixtures = process.env.MILLRACE_FIXTURES;
   });
 
   test('ORC and deletion vectors are refused by name', async () => {
-    await expect(lines('append_09')).rejects.toMatchObject({ code: 'NOT_SUPPORTED', message: expect.stringContaining('ORC') });
-    await expect(store.table('samples.pk_table_scan_and_read_dv').write([{ f0: 'a', f1: 1, f2: 1 }])).rejects.toThrow('deletion-vectors.enabled');
+    await expect(lines('append_09')).rejects.toMatchObject({
+      code: 'NOT_SUPPORTED',
+      message: expect.stringContaining('ORC'),
+    });
+    await expect(
+      store.table('samples.pk_table_scan_and_read_dv').write([{ f0: 'a', f1: 1, f2: 1 }]),
+    ).rejects.toThrow('deletion-vectors.enabled');
   });
 });

@@ -17,7 +17,9 @@ export async function collect<T>(items: AsyncIterable<T>) {
 }
 
 const spell = (value: unknown) =>
-  JSON.stringify(value, (_, each) => (typeof each === 'bigint' ? `${each}` : each instanceof Map ? [...each] : each));
+  JSON.stringify(value, (_, each) =>
+    typeof each === 'bigint' ? `${each}` : each instanceof Map ? [...each] : each,
+  );
 
 /** Puts rows in an order that depends only on their values. */
 export function sorted<T>(rows: readonly T[]) {

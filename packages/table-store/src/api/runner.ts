@@ -21,9 +21,17 @@ export class Runner {
     const runtime = this.database.scope(signal);
     const cleanUps: (() => Promise<void> | void)[] = [() => runtime.close()];
     return {
-      context: { catalog: '', settings: new Settings(), signal, runtime, defer: (cleanUp) => void cleanUps.push(cleanUp), warn: this.warn },
+      context: {
+        catalog: '',
+        settings: new Settings(),
+        signal,
+        runtime,
+        defer: (cleanUp) => void cleanUps.push(cleanUp),
+        warn: this.warn,
+      },
       async end() {
-        for (const cleanUp of cleanUps.splice(0).reverse()) await Promise.allSettled([Promise.resolve().then(cleanUp)]);
+        for (const cleanUp of cleanUps.splice(0).reverse())
+          await Promise.allSettled([Promise.resolve().then(cleanUp)]);
       },
     };
   }

@@ -36,7 +36,10 @@ export interface ScanOptions extends CallOptions {
   readonly onStatistics?: (statistics: Readonly<Record<string, number>>) => void;
 }
 
-export type TableDescription = Pick<Table, 'columns' | 'primaryKey' | 'partitioning' | 'properties' | 'comment'>;
+export type TableDescription = Pick<
+  Table,
+  'columns' | 'primaryKey' | 'partitioning' | 'properties' | 'comment'
+>;
 
 /** A table by its name. Each call sees the table as it is then. */
 export class StoreTable {
@@ -48,14 +51,17 @@ export class StoreTable {
   ) {}
 
   async describe(asOf?: AsOf): Promise<TableDescription> {
-    const { columns, primaryKey, partitioning, properties, comment } = await this.runner.run((context) => this.at(asOf, context));
+    const { columns, primaryKey, partitioning, properties, comment } = await this.runner.run((context) =>
+      this.at(asOf, context),
+    );
     return { columns, primaryKey, partitioning, properties, comment };
   }
 
   /** The rows of one snapshot, in no promised order. */
   async *scan(options: ScanOptions = {}): AsyncGenerator<Row> {
     for await (const { names, page } of this.read(options)) {
-      for (const values of rowsOfPage(page)) yield Object.fromEntries(names.map((name, index) => [name, values[index]!]));
+      for (const values of rowsOfPage(page))
+        yield Object.fromEntries(names.map((name, index) => [name, values[index]!]));
     }
   }
 
@@ -80,23 +86,36 @@ export class StoreTable {
   }
 
   async alter(alteration: Alteration): Promise<void> {
-    await this.runner.run((context) => this.connector.ddl.apply({ kind: 'alter-table', name: this.name, alteration }, context));
+    await this.runner.run((context) =>
+      this.connector.ddl.apply({ kind: 'alter-table', name: this.name, alteration }, context),
+    );
   }
 
   compact(options?: CallOptions): ReturnType<StoredTable['compact']> {
     return this.upkeep((table) => table.compact({ full: true }), options);
   }
 
-  expireSnapshots(request: Omit<ExpiryRequest, 'olderThan'> & { readonly olderThan?: Date } = {}): Promise<number> {
-    return this.upkeep((table) => table.expireSnapshots(checkExpiry({ ...request, olderThan: request.olderThan?.getTime() })));
+  expireSnapshots(
+    request: Omit<ExpiryRequest, 'olderThan'> & { readonly olderThan?: Date } = {},
+  ): Promise<number> {
+    return this.upkeep((table) =>
+      table.expireSnapshots(checkExpiry({ ...request, olderThan: request.olderThan?.getTime() })),
+    );
   }
 
-  removeOrphanFiles({ olderThan, dryRun = false }: { readonly olderThan?: Date; readonly dryRun?: boolean } = {}): Promise<readonly string[]> {
-    return this.upkeep((table) => table.removeOrphanFiles({ olderThan: olderThan?.getTime() ?? Date.now() - ORPHAN_AGE, dryRun }));
+  removeOrphanFiles({
+    olderThan,
+    dryRun = false,
+  }: { readonly olderThan?: Date; readonly dryRun?: boolean } = {}): Promise<readonly string[]> {
+    return this.upkeep((table) =>
+      table.removeOrphanFiles({ olderThan: olderThan?.getTime() ?? Date.now() - ORPHAN_AGE, dryRun }),
+    );
   }
 
   createTag(tag: string, snapshot?: number | bigint): Promise<void> {
-    return this.upkeep((table) => table.createTag(tag, snapshot === undefined ? undefined : BigInt(snapshot)));
+    return this.upkeep((table) =>
+      table.createTag(tag, snapshot === undefined ? undefined : BigInt(snapshot)),
+    );
   }
 
   deleteTag(tag: string): Promise<void> {
@@ -108,7 +127,10 @@ export class StoreTable {
   }
 
   private upkeep<T>(work: (table: StoredTable) => Promise<T>, options?: CallOptions): Promise<T> {
-    return this.runner.run(async (context) => work((await this.warehouse.require(this.name, context)).stored), options);
+    return this.runner.run(
+      async (context) => work((await this.warehouse.require(this.name, context)).stored),
+      options,
+    );
   }
 
   private async at(asOf: AsOf | undefined, context: StatementContext): Promise<Table> {
@@ -122,10 +144,15 @@ export class StoreTable {
     const { context } = lent;
     try {
       const table = await this.at(options.asOf, context);
-      const { filters = [], columns: names = table.columns.flatMap(({ name, hidden }) => (hidden ? [] : [name])) } = options;
+      const {
+        filters = [],
+        columns: names = table.columns.flatMap(({ name, hidden }) => (hidden ? [] : [name])),
+      } = options;
       const checked = filters.filter((filter) => table.gradeFilter?.(filter) !== 'exact');
       const read = columnsNamed(table, [...names, ...checked.flatMap(predicateColumns)]);
-      const pushed = filters.filter((filter) => (table.gradeFilter?.(filter) ?? 'unsupported') !== 'unsupported');
+      const pushed = filters.filter(
+        (filter) => (table.gradeFilter?.(filter) ?? 'unsupported') !== 'unsupported',
+      );
       const scan = await table.scan({ columns: read.map(({ name }) => name), filters: pushed }, context);
       context.defer(() => scan.close?.());
       const sqlOf = (name: string): string => `c${read.findIndex((column) => column.name === name)}`;
@@ -134,7 +161,9 @@ export class StoreTable {
         const relation = rows.form === 'relation' ? rows : await context.runtime.load(read, rows);
         context.defer(() => relation.release?.());
         const from = `(${relation.sql}) AS r(${read.map(({ name }) => sqlOf(name)).join(', ')})`;
-        for await (const page of context.runtime.pages(`SELECT ${names.map(sqlOf).join(', ')} FROM ${from} WHERE ${filterSql(checked, read, sqlOf)}`)) {
+        for await (const page of context.runtime.pages(
+          `SELECT ${names.map(sqlOf).join(', ')} FROM ${from} WHERE ${filterSql(checked, read, sqlOf)}`,
+        )) {
           yield { names, page };
         }
       }
@@ -149,11 +178,19 @@ function columnsNamed({ columns }: Table, names: readonly string[]): Column[] {
   return [...new Set(names)].map((name) => {
     const column = columns.find((each) => each.name === name);
     if (column) return column;
-    throw new MillraceError('COLUMN_NOT_FOUND', `The table has no column ${displayName(name)}.${didYouMean(name, columns.map((each) => each.name))}`);
+    throw new MillraceError(
+      'COLUMN_NOT_FOUND',
+      `The table has no column ${displayName(name)}.${didYouMean(
+        name,
+        columns.map((each) => each.name),
+      )}`,
+    );
   });
 }
 
 function versionOf(asOf: AsOf | undefined): TableVersion | undefined {
   if (asOf instanceof Date) return { kind: 'timestamp', epochMilliseconds: asOf.getTime() };
-  return asOf === undefined ? undefined : { kind: 'version', version: typeof asOf === 'number' ? BigInt(asOf) : asOf };
+  return asOf === undefined
+    ? undefined
+    : { kind: 'version', version: typeof asOf === 'number' ? BigInt(asOf) : asOf };
 }

@@ -22,7 +22,11 @@ export interface NewTable {
 }
 
 /** Opens a warehouse with a DuckDB of its own, for use without an engine. Close it when you are done. */
-export async function openTableStore({ memoryLimit, onWarning = () => undefined, ...options }: StandaloneOptions): Promise<TableStore> {
+export async function openTableStore({
+  memoryLimit,
+  onWarning = () => undefined,
+  ...options
+}: StandaloneOptions): Promise<TableStore> {
   return new TableStore(new Warehouse(readConfig(options)), await Database.open({ memoryLimit }), onWarning);
 }
 
@@ -57,10 +61,15 @@ export class TableStore {
   }
 
   /** Its schema is created too, if there is none. */
-  async createTable(name: string | TableName, { columns, primaryKey = [], partitionBy = [], properties = {}, comment }: NewTable): Promise<StoreTable> {
+  async createTable(
+    name: string | TableName,
+    { columns, primaryKey = [], partitionBy = [], properties = {}, comment }: NewTable,
+  ): Promise<StoreTable> {
     const table = this.table(name);
     const definition = {
-      columns: columns.map((column) => (primaryKey.includes(column.name) ? { ...column, notNull: true } : column)),
+      columns: columns.map((column) =>
+        primaryKey.includes(column.name) ? { ...column, notNull: true } : column,
+      ),
       primaryKey,
       partitioning: partitionBy.map((field) => (typeof field === 'string' ? { column: field } : field)),
       properties,
@@ -76,7 +85,12 @@ export class TableStore {
 
   /** It reads nothing yet. `orders$snapshots` and the other system tables can be scanned too. */
   table(name: string | TableName): StoreTable {
-    return new StoreTable(typeof name === 'string' ? this.warehouse.parseName(name) : name, this.warehouse, this.connector, this.runner);
+    return new StoreTable(
+      typeof name === 'string' ? this.warehouse.parseName(name) : name,
+      this.warehouse,
+      this.connector,
+      this.runner,
+    );
   }
 
   async close(): Promise<void> {

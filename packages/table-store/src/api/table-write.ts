@@ -57,11 +57,15 @@ export class TableWrite {
 
   /** On a keyed table, `-D` and `-U` retract. If it rejects, none of these rows were added. */
   async add(rows: InputRows, kind: RowKind = '+I'): Promise<void> {
-    if (!/^(\+[IU]|-[UD])$/.test(kind)) throw new MillraceError('INVALID_VALUE', `${displayValue(kind)} is not +I, -U, +U or -D`);
+    if (!/^(\+[IU]|-[UD])$/.test(kind))
+      throw new MillraceError('INVALID_VALUE', `${displayValue(kind)} is not +I, -U, +U or -D`);
     const { stored, site } = await this.open();
     const { columns } = await stored.table();
     const given = new Set<string>();
-    const { sql, rowCount } = await this.lent.context.runtime.load(columns, { form: 'text', pages: textPages(rows, columns, given, site.label) });
+    const { sql, rowCount } = await this.lent.context.runtime.load(columns, {
+      form: 'text',
+      pages: textPages(rows, columns, given, site.label),
+    });
     if (rowCount > 0) this.batches.push({ sql, rowCount, kind, columns, given });
   }
 
@@ -87,17 +91,26 @@ export class TableWrite {
     await this.lent.end();
   }
 
-  private async attempt(number: number, overwrite: WriteRequest['overwrite'], receipt: Receipt | undefined): Promise<Outcome> {
+  private async attempt(
+    number: number,
+    overwrite: WriteRequest['overwrite'],
+    receipt: Receipt | undefined,
+  ): Promise<Outcome> {
     const { context } = this.lent;
     const { stored, site } = await this.open();
     const table = await stored.table();
     const hasKinds = this.batches.some(({ kind }) => kind !== '+I');
-    const columnsOf = (batch: Batch): readonly Column[] => table.columns.filter(({ name, hasDefault }) => hasKinds || !hasDefault || batch.given.has(name));
+    const columnsOf = (batch: Batch): readonly Column[] =>
+      table.columns.filter(({ name, hasDefault }) => hasKinds || !hasDefault || batch.given.has(name));
     const branches = this.batches.map((batch) => ({ action: 'insert' as const, columns: columnsOf(batch) }));
     let plan: WritePlan | undefined;
     if (!hasKinds) plan = await table.writer?.plan({ statement: 'insert', branches, overwrite }, context);
     else if (!overwrite) plan = await stored.planChangelog?.();
-    if (!plan) throw new MillraceError('NOT_SUPPORTED', `This write to ${site.label} can take only rows of the kind +I`);
+    if (!plan)
+      throw new MillraceError(
+        'NOT_SUPPORTED',
+        `This write to ${site.label} can take only rows of the kind +I`,
+      );
 
     const transaction = await plan.begin({ number, contended: number > 1, receipt });
     try {
@@ -105,7 +118,10 @@ export class TableWrite {
         const values = columnsOf(batch).map((column) => `c${placeIn(batch, column, site.label)}`);
         const columns = [...columnsOf(batch), ...(hasKinds ? [{ name: 'kind', type: types.string }] : [])];
         const sql = `SELECT ${[...values, ...(hasKinds ? [`'${batch.kind}'`] : [])].join(', ')} FROM (${batch.sql})`;
-        await transaction.write(index + 1, { branch: hasKinds ? 0 : index, rows: context.runtime.rowSource(columns, sql, batch.rowCount) });
+        await transaction.write(index + 1, {
+          branch: hasKinds ? 0 : index,
+          rows: context.runtime.rowSource(columns, sql, batch.rowCount),
+        });
       }
       return await transaction.commit({ accepted: this.batches.map((_, index) => index + 1), receipt });
     } catch (error) {
@@ -115,19 +131,28 @@ export class TableWrite {
   }
 
   private open(): Promise<OpenTable> {
-    if (this.ended) throw new MillraceError('INVALID_STATEMENT', 'This write has ended. Start another with newWrite()');
+    if (this.ended)
+      throw new MillraceError('INVALID_STATEMENT', 'This write has ended. Start another with newWrite()');
     return this.warehouse.require(this.name, this.lent.context);
   }
 }
 
 function placeIn(batch: Batch, column: Column, label: string): number {
-  const index = batch.columns.findIndex(({ name, type }) => name === column.name && sameType(type, column.type));
+  const index = batch.columns.findIndex(
+    ({ name, type }) => name === column.name && sameType(type, column.type),
+  );
   if (index >= 0) return index;
-  throw new MillraceError('WRITE_CONFLICT', `The column ${displayName(column.name)} of ${label} was added or changed after these rows were added`);
+  throw new MillraceError(
+    'WRITE_CONFLICT',
+    `The column ${displayName(column.name)} of ${label} was added or changed after these rows were added`,
+  );
 }
 
 function resultOf(outcome: Outcome, runId: string | undefined): CommitResult {
   if (outcome.status === 'applied') return { ...outcome.counts, alreadyApplied: false };
   if (outcome.receipt.fingerprint === FINGERPRINT) return { ...outcome.receipt.counts, alreadyApplied: true };
-  throw new MillraceError('RUN_ID_CONFLICT', `The run id ${displayValue(runId!)} was used before, for an SQL statement`);
+  throw new MillraceError(
+    'RUN_ID_CONFLICT',
+    `The run id ${displayValue(runId!)} was used before, for an SQL statement`,
+  );
 }

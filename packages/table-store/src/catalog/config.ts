@@ -1,6 +1,13 @@
 import { resolve } from 'node:path';
 import { fileURLToPath } from 'node:url';
-import { MillraceError, OptionReader, parsers, type Options, type Parser, type Properties } from '@millrace/core';
+import {
+  MillraceError,
+  OptionReader,
+  parsers,
+  type Options,
+  type Parser,
+  type Properties,
+} from '@millrace/core';
 import type { FileSystem } from '../io/file-system.js';
 import { LocalFileSystem } from '../io/local-file-system.js';
 import { DEFAULT_SCHEMA } from './directory-metastore.js';
@@ -35,12 +42,17 @@ export function readConfig(options: Options): WarehouseConfig {
   const warehouse = reader.required('warehouse', nonEmpty);
   const defaultSchema = reader.optional('default-database', nonEmpty) ?? DEFAULT_SCHEMA;
   const defaults = Object.keys(options).filter((key) => key.startsWith(TABLE_PREFIX));
-  const tableDefaults = Object.fromEntries(defaults.map((key) => [key.slice(TABLE_PREFIX.length), reader.required(key, parsers.string)]));
+  const tableDefaults = Object.fromEntries(
+    defaults.map((key) => [key.slice(TABLE_PREFIX.length), reader.required(key, parsers.string)]),
+  );
   reader.rejectUnknown((key) => key === 'fileSystem');
   const { fileSystem } = options as Partial<TableStoreOptions>;
   const isRemote = /^(?!file:)[a-z][a-z0-9+.-]+:\/\//i.test(warehouse);
   if (isRemote && !fileSystem) {
-    throw new MillraceError('INVALID_CONFIG', `No file system serves a warehouse at ${warehouse.slice(0, warehouse.indexOf(':'))}://`);
+    throw new MillraceError(
+      'INVALID_CONFIG',
+      `No file system serves a warehouse at ${warehouse.slice(0, warehouse.indexOf(':'))}://`,
+    );
   }
   const root = (isRemote ? warehouse : localPath(warehouse)).replace(/\/+$/, '');
   return { root, fileSystem: fileSystem ?? new LocalFileSystem(), defaultSchema, tableDefaults };
@@ -52,6 +64,10 @@ function localPath(warehouse: string): string {
   try {
     return resolve(fileURLToPath(warehouse.replace(/[#?]|%(?![\da-f]{2})/gi, encodeURIComponent)));
   } catch (cause) {
-    throw new MillraceError('INVALID_CONFIG', `The option 'warehouse' of ${OWNER} must be a local path, as in file:///data/lake`, { cause });
+    throw new MillraceError(
+      'INVALID_CONFIG',
+      `The option 'warehouse' of ${OWNER} must be a local path, as in file:///data/lake`,
+      { cause },
+    );
   }
 }

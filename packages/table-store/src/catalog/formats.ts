@@ -9,7 +9,8 @@ export const FORMATS: readonly TableFormat[] = [
   {
     name: 'paimon',
     schemaSuffix: '.db',
-    holdsTable: async (fileSystem, location) => (await listNumbered(fileSystem, `${location}/schema`, 'schema-')).length > 0,
+    holdsTable: async (fileSystem, location) =>
+      (await listNumbered(fileSystem, `${location}/schema`, 'schema-')).length > 0,
     load: async () => (await import('../paimon/index.js')).paimon,
   },
 ];

@@ -1,5 +1,11 @@
 import { createHash } from 'node:crypto';
-import { mapConcurrently, MillraceError, type Outcome, type ReceiptKey, type StoredReceipt } from '@millrace/core';
+import {
+  mapConcurrently,
+  MillraceError,
+  type Outcome,
+  type ReceiptKey,
+  type StoredReceipt,
+} from '@millrace/core';
 import { listSuffixes, type FileSystem } from '../io/file-system.js';
 import { printJson, readJson } from '../io/json.js';
 

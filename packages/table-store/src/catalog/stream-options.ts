@@ -25,4 +25,9 @@ export const CONSUMER_ID: Setting<string> = {
   parser: parsers.string,
 };
 
-export const STREAM_SETTINGS: readonly Setting[] = [STARTUP_MODE, STARTUP_TIMESTAMP, STARTUP_SNAPSHOT, CONSUMER_ID];
+export const STREAM_SETTINGS: readonly Setting[] = [
+  STARTUP_MODE,
+  STARTUP_TIMESTAMP,
+  STARTUP_SNAPSHOT,
+  CONSUMER_ID,
+];

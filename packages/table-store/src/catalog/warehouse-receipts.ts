@@ -29,7 +29,11 @@ export class WarehouseReceipts implements Receipts {
     this.files = new ReceiptFiles(warehouse.config.fileSystem, `${warehouse.config.root}/.millrace/receipts`);
   }
 
-  async find(key: ReceiptKey, { schema, table }: ReceiptSubject, context: StatementContext): Promise<StoredReceipt | undefined> {
+  async find(
+    key: ReceiptKey,
+    { schema, table }: ReceiptSubject,
+    context: StatementContext,
+  ): Promise<StoredReceipt | undefined> {
     const open = table === undefined ? undefined : await this.warehouse.open({ schema, table }, context);
     const found = (await open?.stored.findReceipt(key)) ?? (await this.findOwn(key));
     return found && { fingerprint: found.fingerprint, counts: found.counts };
@@ -39,7 +43,11 @@ export class WarehouseReceipts implements Receipts {
    * A directory cannot be made or removed together with a file. So the receipt is written first, and after
    * a crash it counts only if its effect can be seen.
    */
-  async record(receipt: Receipt | undefined, effect: Effect | undefined, change: () => Promise<void>): Promise<Outcome> {
+  async record(
+    receipt: Receipt | undefined,
+    effect: Effect | undefined,
+    change: () => Promise<void>,
+  ): Promise<Outcome> {
     const applied = { status: 'applied', counts: NO_CHANGES } as const;
     if (!receipt) return change().then(() => applied);
     const kept = { ...receipt, counts: NO_CHANGES };
@@ -63,7 +71,9 @@ export class WarehouseReceipts implements Receipts {
       .openEntry(entry, context)
       .then((table) => table?.stored.listReceipts())
       .catch(() => undefined);
-    await mapConcurrently(receipts ?? [], 8, ({ runId, step, fingerprint, counts }) => this.files.add({ runId, step, fingerprint, counts }));
+    await mapConcurrently(receipts ?? [], 8, ({ runId, step, fingerprint, counts }) =>
+      this.files.add({ runId, step, fingerprint, counts }),
+    );
   }
 
   private async findOwn(key: ReceiptKey): Promise<KeptReceipt | undefined> {
@@ -71,7 +81,10 @@ export class WarehouseReceipts implements Receipts {
     if (!stored?.pending) return stored;
     const { metastore } = this.warehouse;
     const { schema, table, exists } = stored.pending;
-    const found = table === undefined ? (await metastore.listSchemas()).includes(schema) : !!(await metastore.find({ schema, table }));
+    const found =
+      table === undefined
+        ? (await metastore.listSchemas()).includes(schema)
+        : !!(await metastore.find({ schema, table }));
     if (found !== exists) return undefined;
     await this.files.replace({ ...stored, pending: undefined });
     return stored;

@@ -50,7 +50,9 @@ export class Warehouse {
     const exact = await this.open(name, context);
     if (exact) return exact;
     const only = (names: readonly string[], wanted: string): string | undefined => {
-      const matches = names.includes(wanted) ? [wanted] : names.filter((each) => each.toLowerCase() === wanted.toLowerCase());
+      const matches = names.includes(wanted)
+        ? [wanted]
+        : names.filter((each) => each.toLowerCase() === wanted.toLowerCase());
       return matches.length === 1 ? matches[0] : undefined;
     };
     const schema = only(await this.metastore.listSchemas(), name.schema);
@@ -68,9 +70,17 @@ export class Warehouse {
   parseName(text: string): TableName {
     const part = '"(?:[^"]|"")+"|`[^`]+`|[^."`]+';
     const [, schema, table] = new RegExp(`^(?:(${part})\\.)?(${part})$`).exec(text) ?? [];
-    if (table === undefined) throw new MillraceError('INVALID_VALUE', `${displayName(text)} is not a table name such as 'schema.table'`);
-    const unquote = (name: string): string => (/^["`]/.test(name) ? name.slice(1, -1).replaceAll('""', '"') : name);
-    return { schema: schema === undefined ? this.config.defaultSchema : unquote(schema), table: unquote(table) };
+    if (table === undefined)
+      throw new MillraceError(
+        'INVALID_VALUE',
+        `${displayName(text)} is not a table name such as 'schema.table'`,
+      );
+    const unquote = (name: string): string =>
+      /^["`]/.test(name) ? name.slice(1, -1).replaceAll('""', '"') : name;
+    return {
+      schema: schema === undefined ? this.config.defaultSchema : unquote(schema),
+      table: unquote(table),
+    };
   }
 
   async close(): Promise<void> {
@@ -79,7 +89,10 @@ export class Warehouse {
   }
 }
 
-export function labelOf({ schema, table }: { readonly schema: string; readonly table?: string }, { catalog }: StatementContext): string {
+export function labelOf(
+  { schema, table }: { readonly schema: string; readonly table?: string },
+  { catalog }: StatementContext,
+): string {
   return displayName(...(catalog ? [catalog] : []), schema, ...(table === undefined ? [] : [table]));
 }
 

@@ -18,7 +18,9 @@ export function connectorOf(warehouse: Warehouse): WarehouseConnector {
     timeTravel: true,
     settings: STREAM_SETTINGS,
     defaultSchema: async () => warehouse.config.defaultSchema,
-    listSchemas: async () => [...new Set([...(await warehouse.metastore.listSchemas()), warehouse.config.defaultSchema])],
+    listSchemas: async () => [
+      ...new Set([...(await warehouse.metastore.listSchemas()), warehouse.config.defaultSchema]),
+    ],
     listTables: (schema) => warehouse.metastore.listTables(schema),
     getTable: (name, context, version) => getTable(warehouse, name, context, version),
     ddl: new WarehouseDdl(warehouse, receipts),

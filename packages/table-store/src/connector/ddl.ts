@@ -35,13 +35,19 @@ export class WarehouseDdl implements Ddl {
     switch (change.kind) {
       case 'create-schema':
         checkName('schema', change.schema);
-        return this.receipts.record(receipt, { schema: change.schema, exists: true }, () => this.createSchema(change, context));
+        return this.receipts.record(receipt, { schema: change.schema, exists: true }, () =>
+          this.createSchema(change, context),
+        );
       case 'drop-schema':
-        return this.receipts.record(receipt, { schema: change.schema, exists: false }, () => this.dropSchema(change, context));
+        return this.receipts.record(receipt, { schema: change.schema, exists: false }, () =>
+          this.dropSchema(change, context),
+        );
       case 'create-table':
         return this.createTable(change, context, receipt);
       case 'drop-table':
-        return this.receipts.record(receipt, { ...change.name, exists: false }, () => this.dropTable(change.name, context));
+        return this.receipts.record(receipt, { ...change.name, exists: false }, () =>
+          this.dropTable(change.name, context),
+        );
       case 'alter-table':
         return this.alterTable(change, context, receipt);
       case 'nothing':
@@ -49,9 +55,15 @@ export class WarehouseDdl implements Ddl {
     }
   }
 
-  async planCreate(name: TableName, declared: TableDefinition, context: StatementContext): Promise<CreatePlan> {
+  async planCreate(
+    name: TableName,
+    declared: TableDefinition,
+    context: StatementContext,
+  ): Promise<CreatePlan> {
     const [entry, definition] = await this.place(name, declared, context);
-    const plan = await (await entry.format.load()).planCreate(this.warehouse.siteOf(entry, context), definition, context);
+    const plan = await (
+      await entry.format.load()
+    ).planCreate(this.warehouse.siteOf(entry, context), definition, context);
     return {
       ...plan,
       begin: async (attempt) => {
@@ -68,15 +80,22 @@ export class WarehouseDdl implements Ddl {
     };
   }
 
-  private async createSchema({ schema, properties }: Change<'create-schema'>, context: StatementContext): Promise<void> {
+  private async createSchema(
+    { schema, properties }: Change<'create-schema'>,
+    context: StatementContext,
+  ): Promise<void> {
     if (await this.warehouse.metastore.createSchema(schema, properties)) return;
     throw new MillraceError('ALREADY_EXISTS', `The schema ${labelOf({ schema }, context)} already exists`);
   }
 
-  private async dropSchema({ schema, cascade }: Change<'drop-schema'>, context: StatementContext): Promise<void> {
+  private async dropSchema(
+    { schema, cascade }: Change<'drop-schema'>,
+    context: StatementContext,
+  ): Promise<void> {
     const { metastore } = this.warehouse;
     checkName('schema', schema);
-    if (schema === DEFAULT_SCHEMA) throw new MillraceError('NOT_SUPPORTED', 'The schema "default" cannot be dropped');
+    if (schema === DEFAULT_SCHEMA)
+      throw new MillraceError('NOT_SUPPORTED', 'The schema "default" cannot be dropped');
     const tables = await metastore.listTables(schema);
     if (tables.length > 0 && !cascade) {
       const message = `The schema ${labelOf({ schema }, context)} still has tables, such as ${displayName(tables[0]!)}. Drop them, or add CASCADE`;
@@ -86,12 +105,20 @@ export class WarehouseDdl implements Ddl {
     await metastore.dropSchema(schema);
   }
 
-  private async createTable({ name, definition: declared }: Change<'create-table'>, context: StatementContext, receipt?: Receipt): Promise<Outcome> {
+  private async createTable(
+    { name, definition: declared }: Change<'create-table'>,
+    context: StatementContext,
+    receipt?: Receipt,
+  ): Promise<Outcome> {
     const earlier = receipt && (await this.receipts.find(receipt, name, context));
     if (earlier) return alreadyApplied(earlier);
     const [entry, definition] = await this.place(name, declared, context);
     const code = await entry.format.load();
-    return this.register(entry, await code.create(this.warehouse.siteOf(entry, context), definition, context, receipt), context);
+    return this.register(
+      entry,
+      await code.create(this.warehouse.siteOf(entry, context), definition, context, receipt),
+      context,
+    );
   }
 
   private async dropTable(name: TableName, context: StatementContext): Promise<void> {
@@ -100,13 +127,20 @@ export class WarehouseDdl implements Ddl {
     await this.warehouse.metastore.drop(entry);
   }
 
-  private async alterTable({ name, alteration }: Change<'alter-table'>, context: StatementContext, receipt?: Receipt): Promise<Outcome> {
+  private async alterTable(
+    { name, alteration }: Change<'alter-table'>,
+    context: StatementContext,
+    receipt?: Receipt,
+  ): Promise<Outcome> {
     if (alteration.kind === 'rename-table') {
-      return this.receipts.record(receipt, { ...name, exists: false }, () => this.renameTable(name, alteration.to, context));
+      return this.receipts.record(receipt, { ...name, exists: false }, () =>
+        this.renameTable(name, alteration.to, context),
+      );
     }
     const properties = alteration.kind === 'set-properties' ? alteration.properties : {};
     checkNoSecret(properties);
-    if (TABLE_FORMAT in properties) throw new MillraceError('NOT_SUPPORTED', `'${TABLE_FORMAT}' is fixed when a table is created`);
+    if (TABLE_FORMAT in properties)
+      throw new MillraceError('NOT_SUPPORTED', `'${TABLE_FORMAT}' is fixed when a table is created`);
     const entry = await this.entryOf(name, context);
     const table = await this.warehouse.openEntry(entry, context);
     if (!table) throw tableNotFound(name, context);
@@ -125,14 +159,24 @@ export class WarehouseDdl implements Ddl {
     const entry = await this.warehouse.metastore.find(name);
     if (entry) return entry;
     if (!name.table.includes('$')) throw tableNotFound(name, context);
-    throw new MillraceError('NOT_SUPPORTED', `${labelOf(name, context)} is a view of a table, so it can only be read`);
+    throw new MillraceError(
+      'NOT_SUPPORTED',
+      `${labelOf(name, context)} is a view of a table, so it can only be read`,
+    );
   }
 
   /** Where a new table goes, and its definition as its format is to see it. */
-  private async place(name: TableName, definition: TableDefinition, context: StatementContext): Promise<[TableEntry, TableDefinition]> {
+  private async place(
+    name: TableName,
+    definition: TableDefinition,
+    context: StatementContext,
+  ): Promise<[TableEntry, TableDefinition]> {
     checkName('schema', name.schema);
     checkName('table', name.table);
-    const { [TABLE_FORMAT]: formatName, ...properties } = withDefaults(definition, this.warehouse.config.tableDefaults);
+    const { [TABLE_FORMAT]: formatName, ...properties } = withDefaults(
+      definition,
+      this.warehouse.config.tableDefaults,
+    );
     checkNoSecret(properties);
     const format = chosenFormat(formatName, labelOf(name, context));
     const existing = await this.warehouse.metastore.find(name);
@@ -141,7 +185,10 @@ export class WarehouseDdl implements Ddl {
       const message = `${labelOf(name, context)} has the format ${existing.format.name}, and cannot be replaced by another in one step. Drop it first`;
       throw new MillraceError('NOT_SUPPORTED', message);
     }
-    return [existing ?? (await this.warehouse.metastore.locate(name, format)), { ...definition, properties, replace: existing !== undefined }];
+    return [
+      existing ?? (await this.warehouse.metastore.locate(name, format)),
+      { ...definition, properties, replace: existing !== undefined },
+    ];
   }
 
   private async register(entry: TableEntry, outcome: Outcome, context: StatementContext): Promise<Outcome> {
@@ -161,7 +208,11 @@ function withDefaults({ properties, primaryKey }: TableDefinition, defaults: Pro
 /** Properties are stored in the clear, and SHOW CREATE TABLE prints them. */
 function checkNoSecret(properties: Properties): void {
   const key = Object.keys(properties).find((each) => SECRET.test(each));
-  if (key) throw new MillraceError('INVALID_CONFIG', `The option '${key}' looks like a secret, and a table's options are stored in the clear`);
+  if (key)
+    throw new MillraceError(
+      'INVALID_CONFIG',
+      `The option '${key}' looks like a secret, and a table's options are stored in the clear`,
+    );
 }
 
 function alreadyExists(name: TableName, context: StatementContext): MillraceError {

@@ -20,10 +20,22 @@ import { connectorOf } from './connector.js';
 const KEY_CLAUSES = ['primary-key', 'partition'];
 
 /** `CREATE TABLE … WITH ('connector' = 'table-store', 'warehouse' = …)` creates the stored table, or attaches to it. */
-export async function declareTable(declaration: TableDeclaration, context: StatementContext): Promise<DeclaredTable> {
-  const { warehouse: location, 'default-database': database, 'catalog-database': synonym, 'catalog-table': table, ...rest } = declaration.properties;
+export async function declareTable(
+  declaration: TableDeclaration,
+  context: StatementContext,
+): Promise<DeclaredTable> {
+  const {
+    warehouse: location,
+    'default-database': database,
+    'catalog-database': synonym,
+    'catalog-table': table,
+    ...rest
+  } = declaration.properties;
   if (database !== undefined && synonym !== undefined && database !== synonym) {
-    throw new MillraceError('INVALID_CONFIG', "'catalog-database' is another name for 'default-database', and the two disagree");
+    throw new MillraceError(
+      'INVALID_CONFIG',
+      "'catalog-database' is another name for 'default-database', and the two disagree",
+    );
   }
   // A warehouse is one catalog, so its name says nothing about where the table is.
   const options = pick(rest, (key) => key !== 'catalog-name');
@@ -34,7 +46,11 @@ export async function declareTable(declaration: TableDeclaration, context: State
 
   let open = await warehouse.open(name, context);
   if (!open && declaration.columns.length > 0) {
-    const definition = { ...declaration, replace: false, properties: pick(options, (key) => !isForReading(key)) };
+    const definition = {
+      ...declaration,
+      replace: false,
+      properties: pick(options, (key) => !isForReading(key)),
+    };
     await connectorOf(warehouse)
       .ddl.apply({ kind: 'create-table', name, definition }, context)
       .catch((error: unknown) => {
@@ -45,11 +61,18 @@ export async function declareTable(declaration: TableDeclaration, context: State
   if (!open) throw tableNotFound(name, context);
   await checkAgreement({ ...declaration, properties: options }, open, context);
   const { stored } = open;
-  const overrides = pick(options, (key) => !KEY_CLAUSES.includes(key) && key !== TABLE_FORMAT && !stored.isFixed?.(key));
+  const overrides = pick(
+    options,
+    (key) => !KEY_CLAUSES.includes(key) && key !== TABLE_FORMAT && !stored.isFixed?.(key),
+  );
   return { connector: connectorOf(new Warehouse({ ...config, overrides })), table: name };
 }
 
-async function checkAgreement(declaration: TableDeclaration, { entry, site, stored }: OpenTable, { settings }: StatementContext): Promise<void> {
+async function checkAgreement(
+  declaration: TableDeclaration,
+  { entry, site, stored }: OpenTable,
+  { settings }: StatementContext,
+): Promise<void> {
   const table = await stored.table();
   const { columns, primaryKey, partitioning, properties } = declaration;
   const check = (what: string, declared: readonly string[], found: readonly string[]): void => {
@@ -61,16 +84,21 @@ async function checkAgreement(declaration: TableDeclaration, { entry, site, stor
         'Declare it as it is stored, or give only its location',
     );
   };
-  const column = (each: Column): string => `${displayName(each.name)} ${typeName(storableType(each, settings))}`;
+  const column = (each: Column): string =>
+    `${displayName(each.name)} ${typeName(storableType(each, settings))}`;
   const field = ({ column, transform = 'identity', argument }: PartitionField): string =>
-    transform === 'identity' ? column : `${transform}(${argument === undefined ? '' : `${argument}, `}${column})`;
+    transform === 'identity'
+      ? column
+      : `${transform}(${argument === undefined ? '' : `${argument}, `}${column})`;
 
   if (columns.length > 0) {
     check('columns', columns.map(column), table.columns.filter(({ hidden }) => !hidden).map(column));
     check('primary key', properties['primary-key']?.split(',') ?? primaryKey, table.primaryKey ?? []);
   }
-  if (partitioning.length > 0) check('partitioning', partitioning.map(field), (table.partitioning ?? []).map(field));
-  if (TABLE_FORMAT in properties) check(`'${TABLE_FORMAT}'`, [properties[TABLE_FORMAT]!.toLowerCase()], [entry.format.name]);
+  if (partitioning.length > 0)
+    check('partitioning', partitioning.map(field), (table.partitioning ?? []).map(field));
+  if (TABLE_FORMAT in properties)
+    check(`'${TABLE_FORMAT}'`, [properties[TABLE_FORMAT]!.toLowerCase()], [entry.format.name]);
   for (const [key, value] of Object.entries(pick(properties, (each) => stored.isFixed?.(each) ?? false))) {
     check(`option '${key}'`, [value], key in stored.properties ? [stored.properties[key]!] : []);
   }

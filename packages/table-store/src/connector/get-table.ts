@@ -1,4 +1,12 @@
-import { MillraceError, pageOfRows, types, type StatementContext, type Table, type TableName, type TableVersion } from '@millrace/core';
+import {
+  MillraceError,
+  pageOfRows,
+  types,
+  type StatementContext,
+  type Table,
+  type TableName,
+  type TableVersion,
+} from '@millrace/core';
 import { FORMATS, TABLE_FORMAT } from '../catalog/formats.js';
 import type { SystemTable } from '../catalog/table-format.js';
 import { labelOf, type OpenTable, type Warehouse } from '../catalog/warehouse.js';
@@ -6,30 +14,52 @@ import { labelOf, type OpenTable, type Warehouse } from '../catalog/warehouse.js
 /** `t$files`, `t$snapshot$10` and `t$snapshot$10$files`. */
 const VIEW = /^([^$]+)(?:\$snapshot\$(\d+))?(?:\$([a-z_]+))?$/i;
 
-export async function getTable(warehouse: Warehouse, name: TableName, context: StatementContext, version?: TableVersion): Promise<Table | undefined> {
+export async function getTable(
+  warehouse: Warehouse,
+  name: TableName,
+  context: StatementContext,
+  version?: TableVersion,
+): Promise<Table | undefined> {
   const plain = await warehouse.open(name, context);
   if (plain) return tableOf(plain, version);
   const [, table, snapshot, system] = VIEW.exec(name.table) ?? [];
-  const open = table !== undefined && table !== name.table && (await warehouse.openLoosely({ ...name, table }, context));
+  const open =
+    table !== undefined && table !== name.table && (await warehouse.openLoosely({ ...name, table }, context));
   if (!open) return undefined;
   if (snapshot !== undefined && version) {
-    throw new MillraceError('INVALID_STATEMENT', `${labelOf(name, context)} names a snapshot already, so it takes no AS OF`);
+    throw new MillraceError(
+      'INVALID_STATEMENT',
+      `${labelOf(name, context)} names a snapshot already, so it takes no AS OF`,
+    );
   }
-  const at: TableVersion | undefined = snapshot === undefined ? version : { kind: 'version', version: BigInt(snapshot) };
+  const at: TableVersion | undefined =
+    snapshot === undefined ? version : { kind: 'version', version: BigInt(snapshot) };
   if (system === undefined) return tableOf(open, at);
-  const found = system.toLowerCase() === 'options' ? await optionsTable(open, at) : await open.stored.systemTable(system.toLowerCase(), at);
+  const found =
+    system.toLowerCase() === 'options'
+      ? await optionsTable(open, at)
+      : await open.stored.systemTable(system.toLowerCase(), at);
   return found && asTable(found);
 }
 
 /** SHOW CREATE TABLE must give a statement that makes a table of the same format. */
 async function tableOf({ entry, stored }: OpenTable, version: TableVersion | undefined): Promise<Table> {
   const table = await stored.table(version);
-  return entry.format === FORMATS[0] ? table : { ...table, properties: { [TABLE_FORMAT]: entry.format.name, ...table.properties } };
+  return entry.format === FORMATS[0]
+    ? table
+    : { ...table, properties: { [TABLE_FORMAT]: entry.format.name, ...table.properties } };
 }
 
-async function optionsTable({ site, stored }: OpenTable, version: TableVersion | undefined): Promise<SystemTable> {
+async function optionsTable(
+  { site, stored }: OpenTable,
+  version: TableVersion | undefined,
+): Promise<SystemTable> {
   const own = version ? ((await stored.table(version)).properties ?? {}) : stored.properties;
-  const rows = Object.entries({ ...site.defaults, ...own }).map(([key, value]) => [key, value, key in own ? 'table' : 'catalog']);
+  const rows = Object.entries({ ...site.defaults, ...own }).map(([key, value]) => [
+    key,
+    value,
+    key in own ? 'table' : 'catalog',
+  ]);
   return {
     columns: ['key', 'value', 'origin'].map((name) => ({ name, type: types.string })),
     rows: async () => rows.sort(([left], [right]) => (left! < right! ? -1 : 1)),

@@ -1,4 +1,13 @@
-import { displayValue, MillraceError, types, type Procedure, type ProcedureParameter, type ProcedureResult, type Row, type Value } from '@millrace/core';
+import {
+  displayValue,
+  MillraceError,
+  types,
+  type Procedure,
+  type ProcedureParameter,
+  type ProcedureResult,
+  type Row,
+  type Value,
+} from '@millrace/core';
 import type { ExpiryRequest } from '../catalog/table-format.js';
 import type { OpenTable, Warehouse } from '../catalog/warehouse.js';
 import { toDatum } from '../data/datum.js';
@@ -11,14 +20,20 @@ const TAG = { name: 'tag', type: types.string };
 const OLDER_THAN = optional('older_than', types.timestamptz());
 
 function counts(values: Readonly<Record<string, number>>): ProcedureResult {
-  return { columns: Object.keys(values).map((name) => ({ name, type: types.bigint })), rows: [Object.values(values).map(BigInt)] };
+  return {
+    columns: Object.keys(values).map((name) => ({ name, type: types.bigint })),
+    rows: [Object.values(values).map(BigInt)],
+  };
 }
 
 function millisOf(value: Value | undefined): number | undefined {
   if (value === null || value === undefined) return undefined;
   const nanos = toDatum(value, OLDER_THAN.type);
   if (nanos !== undefined) return Number((nanos as bigint) / 1000n) / 1000;
-  throw new MillraceError('INVALID_VALUE', `${OLDER_THAN.name} must be a finite time, not ${displayValue(value)}`);
+  throw new MillraceError(
+    'INVALID_VALUE',
+    `${OLDER_THAN.name} must be a finite time, not ${displayValue(value)}`,
+  );
 }
 
 export function procedures(warehouse: Warehouse): Procedure[] {
@@ -34,26 +49,43 @@ export function procedures(warehouse: Warehouse): Procedure[] {
       description,
       parameters,
       async call(args, context) {
-        const missing = parameters.find((parameter) => !parameter.optional && (args[parameter.name] ?? null) === null);
-        if (missing) throw new MillraceError('INVALID_VALUE', `The argument ${missing.name} of ${name} cannot be NULL`);
-        return (await call(await warehouse.require(warehouse.parseName(args.table as string), context), args)) ?? undefined;
+        const missing = parameters.find(
+          (parameter) => !parameter.optional && (args[parameter.name] ?? null) === null,
+        );
+        if (missing)
+          throw new MillraceError('INVALID_VALUE', `The argument ${missing.name} of ${name} cannot be NULL`);
+        return (
+          (await call(await warehouse.require(warehouse.parseName(args.table as string), context), args)) ??
+          undefined
+        );
       },
     };
   };
 
   return [
-    onTable('compact', "Merges each bucket's files into as few as the target size allows", [], async ({ stored }) => {
-      const { filesRemoved, filesAdded } = await stored.compact({ full: true });
-      return counts({ files_removed: filesRemoved, files_added: filesAdded });
-    }),
+    onTable(
+      'compact',
+      "Merges each bucket's files into as few as the target size allows",
+      [],
+      async ({ stored }) => {
+        const { filesRemoved, filesAdded } = await stored.compact({ full: true });
+        return counts({ files_removed: filesRemoved, files_added: filesAdded });
+      },
+    ),
 
     onTable(
       'expire_snapshots',
       'Removes old snapshots, and the files that only they need',
       [optional('retain_max', types.integer), optional('retain_min', types.integer), OLDER_THAN],
       async ({ stored }, args) => {
-        const [retainMax, retainMin] = [args.retain_max, args.retain_min].map((value) => (value ?? undefined) as number | undefined);
-        return counts({ expired: await stored.expireSnapshots(checkExpiry({ retainMax, retainMin, olderThan: millisOf(args.older_than) })) });
+        const [retainMax, retainMin] = [args.retain_max, args.retain_min].map(
+          (value) => (value ?? undefined) as number | undefined,
+        );
+        return counts({
+          expired: await stored.expireSnapshots(
+            checkExpiry({ retainMax, retainMin, olderThan: millisOf(args.older_than) }),
+          ),
+        });
       },
     ),
 
@@ -68,8 +100,12 @@ export function procedures(warehouse: Warehouse): Procedure[] {
       },
     ),
 
-    onTable('create_tag', 'Names a snapshot, the newest by default, and keeps its rows', [TAG, optional('snapshot_id', types.bigint)], ({ stored }, args) =>
-      stored.createTag(args.tag as string, (args.snapshot_id ?? undefined) as bigint | undefined),
+    onTable(
+      'create_tag',
+      'Names a snapshot, the newest by default, and keeps its rows',
+      [TAG, optional('snapshot_id', types.bigint)],
+      ({ stored }, args) =>
+        stored.createTag(args.tag as string, (args.snapshot_id ?? undefined) as bigint | undefined),
     ),
 
     onTable('delete_tag', 'Removes a tag', [TAG], ({ stored }, args) => stored.deleteTag(args.tag as string)),
@@ -80,22 +116,36 @@ export function procedures(warehouse: Warehouse): Procedure[] {
       [optional('version'), optional('snapshot_id', types.bigint), optional('tag')],
       ({ stored }, { version, snapshot_id: snapshot, tag }) => {
         const named = typeof version === 'string' && /^\d+$/.test(version) ? BigInt(version) : version;
-        const [target, ...more] = [named, snapshot, tag].filter((value) => value !== null && value !== undefined);
+        const [target, ...more] = [named, snapshot, tag].filter(
+          (value) => value !== null && value !== undefined,
+        );
         if (target !== undefined && more.length === 0) return stored.rollbackTo(target as bigint | string);
         throw new MillraceError('INVALID_STATEMENT', 'rollback_to takes a table, and one snapshot id or tag');
       },
     ),
 
-    onTable('drop_consumer', 'Lets the snapshots expire that a consumer id holds', [{ name: 'consumer_id', type: types.string }], async ({ stored, site }, args) => {
-      if (await stored.dropConsumer?.(args.consumer_id as string)) return;
-      throw new MillraceError('INVALID_VALUE', `${site.label} has no consumer ${displayValue(args.consumer_id!)}`);
-    }),
+    onTable(
+      'drop_consumer',
+      'Lets the snapshots expire that a consumer id holds',
+      [{ name: 'consumer_id', type: types.string }],
+      async ({ stored, site }, args) => {
+        if (await stored.dropConsumer?.(args.consumer_id as string)) return;
+        throw new MillraceError(
+          'INVALID_VALUE',
+          `${site.label} has no consumer ${displayValue(args.consumer_id!)}`,
+        );
+      },
+    ),
   ];
 }
 
 export function checkExpiry(request: ExpiryRequest): ExpiryRequest {
   const { retainMin = 1, retainMax = Infinity, olderThan } = request;
-  if (Number.isNaN(olderThan)) throw new MillraceError('INVALID_VALUE', 'The time before which snapshots expire is no valid date');
+  if (Number.isNaN(olderThan))
+    throw new MillraceError('INVALID_VALUE', 'The time before which snapshots expire is no valid date');
   if (retainMin >= 1 && retainMax >= retainMin) return request;
-  throw new MillraceError('INVALID_VALUE', 'Expiry keeps at least 1 snapshot, and the most to keep cannot be less than the least');
+  throw new MillraceError(
+    'INVALID_VALUE',
+    'Expiry keeps at least 1 snapshot, and the most to keep cannot be less than the least',
+  );
 }

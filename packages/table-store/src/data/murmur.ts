@@ -24,7 +24,8 @@ export function murmur3(bytes: Uint8Array, seed: number): number {
 const unsigned = (number: number): string => `${number}::UBIGINT`;
 const low = (sql: string): string => `((${sql}) & ${unsigned(2 ** 32 - 1)})`;
 // A product with 2^32 + 1 holds the word twice, so the word's expression need not be spelled twice.
-const rotated = (sql: string, bits: number): string => low(`(${sql} * ${unsigned(2 ** 32 + 1)}) >> ${unsigned(32 - bits)}`);
+const rotated = (sql: string, bits: number): string =>
+  low(`(${sql} * ${unsigned(2 ** 32 + 1)}) >> ${unsigned(32 - bits)}`);
 const times = (sql: string, factor: number): string => low(`${sql} * ${unsigned(factor)}`);
 const scrambled = (word: string): string => times(rotated(times(word, C1), 15), C2);
 const shifted = (sql: string, bits: number): string => `xor(${sql}, ${sql} >> ${unsigned(bits)})`;
@@ -47,5 +48,8 @@ export const murmurSql = {
   mixTail: (hash: string, word: string): string => `xor(${hash}, ${scrambled(word)})`,
   /** It spells its arguments eight times, so give it names. */
   finish: (hash: string, length: string): string =>
-    shifted(times(shifted(times(shifted(`xor(${hash}, CAST(${length} AS UBIGINT))`, 16), FINAL[0]), 13), FINAL[1]), 16),
+    shifted(
+      times(shifted(times(shifted(`xor(${hash}, CAST(${length} AS UBIGINT))`, 16), FINAL[0]), 13), FINAL[1]),
+      16,
+    ),
 };

@@ -11,7 +11,12 @@ export function equalOn(columns: readonly string[], left: string, right: string)
 }
 
 /** The rows of `rows` that have (`SEMI`) or lack (`ANTI`) an equal in `others`. */
-export function matching(rows: string, join: 'SEMI' | 'ANTI', others: string, columns: readonly string[]): string {
+export function matching(
+  rows: string,
+  join: 'SEMI' | 'ANTI',
+  others: string,
+  columns: readonly string[],
+): string {
   return `SELECT a.* FROM (${rows}) AS a ${join} JOIN (${others}) AS b ON ${equalOn(columns, 'a', 'b')}`;
 }
 

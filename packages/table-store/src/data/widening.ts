@@ -5,14 +5,19 @@ const DIGITS: Readonly<Record<string, number>> = { tinyint: 3, smallint: 5, inte
 /** Whether every value of one type is exactly a value of the other. */
 export function isWidening(from: DataType, to: DataType): boolean {
   if (isInteger(from)) {
-    const room = to.kind === 'decimal' ? to.precision - to.scale : to.kind === 'double' ? 15 : (DIGITS[to.kind] ?? 0);
+    const room =
+      to.kind === 'decimal' ? to.precision - to.scale : to.kind === 'double' ? 15 : (DIGITS[to.kind] ?? 0);
     return room >= DIGITS[from.kind]!;
   }
   switch (from.kind) {
     case 'real':
       return to.kind === 'real' || to.kind === 'double';
     case 'decimal':
-      return to.kind === 'decimal' && to.scale >= from.scale && to.precision - to.scale >= from.precision - from.scale;
+      return (
+        to.kind === 'decimal' &&
+        to.scale >= from.scale &&
+        to.precision - to.scale >= from.precision - from.scale
+      );
     case 'string':
       return to.kind === 'string' && (to.length ?? Infinity) >= (from.length ?? Infinity);
     case 'time':
@@ -20,7 +25,9 @@ export function isWidening(from: DataType, to: DataType): boolean {
     case 'timestamp':
     case 'timestamptz':
       // Nanoseconds reach only from 1677 to 2262.
-      return to.kind === from.kind && to.precision >= from.precision && to.precision > 6 === from.precision > 6;
+      return (
+        to.kind === from.kind && to.precision >= from.precision && to.precision > 6 === from.precision > 6
+      );
     case 'array':
       return to.kind === 'array' && isWidening(from.element, to.element);
     case 'map':
@@ -29,7 +36,10 @@ export function isWidening(from: DataType, to: DataType): boolean {
       return (
         to.kind === 'row' &&
         to.fields.length === from.fields.length &&
-        from.fields.every(({ name, type }, index) => name === to.fields[index]!.name && isWidening(type, to.fields[index]!.type))
+        from.fields.every(
+          ({ name, type }, index) =>
+            name === to.fields[index]!.name && isWidening(type, to.fields[index]!.type),
+        )
       );
     default:
       return from.kind === to.kind;

@@ -56,7 +56,11 @@ export class PaimonTable implements StoredTable {
   }
 
   isFixed(key: string): boolean {
-    return isFixedOption(key) || key.startsWith('fields.') || [OPTIONS.bucket.key, OPTIONS.changelogProducer.key].includes(key);
+    return (
+      isFixedOption(key) ||
+      key.startsWith('fields.') ||
+      [OPTIONS.bucket.key, OPTIONS.changelogProducer.key].includes(key)
+    );
   }
 
   async table(version?: TableVersion): Promise<Table> {
@@ -79,14 +83,20 @@ export class PaimonTable implements StoredTable {
         checkReadable(layout);
         const { statistics } = await new TableReader(view, snapshot).plan(filters);
         const counts = `${statistics['files read']} of ${statistics['files read']! + statistics['files pruned']!} files`;
-        const pruning = filters.length > 0 ? `, pruned by ${filters.map(describePredicate).join(' AND ')}` : '';
-        return [snapshot ? `Paimon snapshot ${snapshot.id}: ${counts}${pruning}` : 'Paimon table with no snapshot'];
+        const pruning =
+          filters.length > 0 ? `, pruned by ${filters.map(describePredicate).join(' AND ')}` : '';
+        return [
+          snapshot ? `Paimon snapshot ${snapshot.id}: ${counts}${pruning}` : 'Paimon table with no snapshot',
+        ];
       },
     };
     if (version) return table;
     return {
       ...table,
-      writer: { plan: async (request, context) => planWrite({ ...view, context }, request), checkpoints: checkpointsOf(view) },
+      writer: {
+        plan: async (request, context) => planWrite({ ...view, context }, request),
+        checkpoints: checkpointsOf(view),
+      },
       stream: tableStream(view),
     };
   }
@@ -102,17 +112,24 @@ export class PaimonTable implements StoredTable {
     return planWrite(this.view, { statement: 'insert', branches: [{ action: 'insert', columns }] });
   }
 
-  async alter(alteration: Exclude<Alteration, { kind: 'rename-table' }>, receipt?: Receipt): Promise<Outcome> {
+  async alter(
+    alteration: Exclude<Alteration, { kind: 'rename-table' }>,
+    receipt?: Receipt,
+  ): Promise<Outcome> {
     const { metadata, context } = this;
     for (;;) {
       const { schema, snapshot } = await metadata.require();
       const stored = receipt && (await metadata.findReceipt(receipt));
       if (stored) return alreadyApplied(stored);
       const layout = new Layout(schema, metadata.site);
-      const next = alterSchema({ layout, written: snapshot !== undefined, settings: context.settings }, alteration);
+      const next = alterSchema(
+        { layout, written: snapshot !== undefined, settings: context.settings },
+        alteration,
+      );
       validateLayout(new Layout(next, metadata.site));
       const note = receipt && { version: 1 as const, receipt: { ...receipt, counts: NO_CHANGES } };
-      if (await metadata.schemas.publish({ ...next, millrace: note })) return { status: 'applied', counts: NO_CHANGES };
+      if (await metadata.schemas.publish({ ...next, millrace: note }))
+        return { status: 'applied', counts: NO_CHANGES };
     }
   }
 
@@ -129,7 +146,7 @@ export class PaimonTable implements StoredTable {
     checkWritable(view.layout);
     return withWrite(view, async (write) => {
       const totals = { filesRemoved: 0, filesAdded: 0 };
-      for (let buckets: ReadonlySet<string> | undefined; buckets?.size !== 0; ) {
+      for (let buckets: ReadonlySet<string> | undefined; buckets?.size !== 0;) {
         // Other writers wait only if they have got in the way once.
         if (buckets) await write.takeTurn();
         const result = await compact(view, write, await this.metadata.snapshots.latest(), { full, buckets });

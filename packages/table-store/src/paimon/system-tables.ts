@@ -13,7 +13,10 @@ type Cell<Item> = readonly [type: DataType, valueOf: (item: Item) => Value];
 type Nullable<T> = T | null | undefined;
 
 const INSTANT = types.timestamptz(3);
-const text = <Item>(of: (item: Item) => Nullable<string>): Cell<Item> => [types.string, (item) => of(item) ?? null];
+const text = <Item>(of: (item: Item) => Nullable<string>): Cell<Item> => [
+  types.string,
+  (item) => of(item) ?? null,
+];
 const json = <Item>(of: (item: Item) => unknown): Cell<Item> => text((item) => JSON.stringify(of(item)));
 const int = <Item>(of: (item: Item) => number): Cell<Item> => [types.integer, of];
 const optional =
@@ -28,7 +31,10 @@ const optional =
 const long = optional(types.bigint, (value) => value);
 const instant = optional(INSTANT, (millis) => fromDatum(millis * NANOS_PER_MILLI, INSTANT));
 
-function table<Item>(items: () => Promise<readonly Item[]>, cells: Readonly<Record<string, Cell<NoInfer<Item>>>>): SystemTable {
+function table<Item>(
+  items: () => Promise<readonly Item[]>,
+  cells: Readonly<Record<string, Cell<NoInfer<Item>>>>,
+): SystemTable {
   return {
     columns: Object.entries(cells).map(([name, [type]]) => ({ name, type })),
     rows: async () => (await items()).map((item) => Object.values(cells).map(([, valueOf]) => valueOf(item))),
@@ -38,16 +44,23 @@ function table<Item>(items: () => Promise<readonly Item[]>, cells: Readonly<Reco
 function spell(data: readonly (Datum | null)[], fields: readonly Field[], [open, close]: string): string {
   const values = data.map((datum, index) => {
     if (datum === null) return 'null';
-    return typeof datum === 'object' ? Buffer.from(datum).toString('hex') : `${fromDatum(datum, fields[index]!.type) as string}`;
+    return typeof datum === 'object'
+      ? Buffer.from(datum).toString('hex')
+      : `${fromDatum(datum, fields[index]!.type) as string}`;
   });
   return `${open}${values.join(', ')}${close}`;
 }
 
 /** Columns are named as in Paimon's own system tables. */
-export function systemTable(name: string, { metadata, layout }: TableView, snapshot: Snapshot | undefined): SystemTable | undefined {
+export function systemTable(
+  name: string,
+  { metadata, layout }: TableView,
+  snapshot: Snapshot | undefined,
+): SystemTable | undefined {
   const files = (): Promise<readonly DataFile[]> => metadata.manifests.liveFiles(snapshot);
   const partition = (file: DataFile): string => spell(layout.partitionOf(file), layout.partition, '{}');
-  const key = (end: 'min' | 'max'): Cell<DataFile> => text((file) => (layout.keyed ? spell(layout.keyRange(file)[end], layout.key, '[]') : null));
+  const key = (end: 'min' | 'max'): Cell<DataFile> =>
+    text((file) => (layout.keyed ? spell(layout.keyRange(file)[end], layout.key, '[]') : null));
   switch (name) {
     case 'snapshots':
       return table(() => metadata.snapshots.all(), {
@@ -106,7 +119,9 @@ export function systemTable(name: string, { metadata, layout }: TableView, snaps
         record_count: long((group) => sumOf(group, (file) => file.rowCount)),
         file_size_in_bytes: long((group) => sumOf(group, (file) => file.size)),
         file_count: long((group) => group.length),
-        last_update_time: instant((group) => group.reduce((last, file) => Math.max(last, Number(file.record._CREATION_TIME)), 0)),
+        last_update_time: instant((group) =>
+          group.reduce((last, file) => Math.max(last, Number(file.record._CREATION_TIME)), 0),
+        ),
       });
     case 'tags':
       return table(async () => [...(await metadata.tags.all())], {

@@ -92,7 +92,9 @@ export function decodeField(stored: Uint8Array, index: number, type: DataType): 
       return row.readDoubleLE(slot);
     case 'bigint':
     case 'decimal':
-      return reservedBytes(type) ? bigintFromBytes(row.subarray(offset, offset + lowWord)) : row.readBigInt64LE(slot);
+      return reservedBytes(type)
+        ? bigintFromBytes(row.subarray(offset, offset + lowWord))
+        : row.readBigInt64LE(slot);
     case 'timestamp':
     case 'timestamptz':
       if (!reservedBytes(type)) return row.readBigInt64LE(slot) * NANOS_PER_MILLI;
@@ -100,7 +102,8 @@ export function decodeField(stored: Uint8Array, index: number, type: DataType): 
     case 'string':
     case 'binary': {
       const mark = row[slot + 7]!;
-      const bytes = mark & 0x80 ? row.subarray(slot, slot + (mark & 0x7f)) : row.subarray(offset, offset + lowWord);
+      const bytes =
+        mark & 0x80 ? row.subarray(slot, slot + (mark & 0x7f)) : row.subarray(offset, offset + lowWord);
       return type.kind === 'string' ? bytes.toString() : bytes;
     }
     default:

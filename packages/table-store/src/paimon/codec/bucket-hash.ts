@@ -28,7 +28,11 @@ interface FieldWords {
  * Adds the column `bucket` to a query. It builds each key's BinaryRow word by word and hashes it, all on
  * vectors. The keys are plain column names.
  */
-export function withBucket(source: string, keys: readonly { readonly sql: string; readonly type: DataType }[], buckets: number): string {
+export function withBucket(
+  source: string,
+  keys: readonly { readonly sql: string; readonly type: DataType }[],
+  buckets: number,
+): string {
   let query = source;
   let names = 0;
   const name = (sql: string): string => {
@@ -47,7 +51,13 @@ export function withBucket(source: string, keys: readonly { readonly sql: string
     const { slot, variable } = fieldWords(sql, type, length, name);
     hash = name(slot.reduce((sofar, word) => mix(sofar, `coalesce(${word}, ${ZERO})`), hash));
     if (!variable) continue;
-    variables.push(name(`coalesce(${variable}, CAST([${Array(reservedBytes(type) / 4).fill(0).join(', ')}] AS UBIGINT[]))`));
+    variables.push(
+      name(
+        `coalesce(${variable}, CAST([${Array(reservedBytes(type) / 4)
+          .fill(0)
+          .join(', ')}] AS UBIGINT[]))`,
+      ),
+    );
     length = name(`${length} + CAST(4 * len(${variables.at(-1)}) AS UBIGINT)`);
   }
   for (const words of variables) hash = name(`list_reduce(${words}, lambda h, w: ${mix('h', 'w')}, ${hash})`);
@@ -75,9 +85,13 @@ function fieldWords(sql: string, type: DataType, offset: string, name: (sql: str
     case 'time':
       return narrow(`epoch_ms(CAST(${sql} AS TIME))`);
     case 'real':
-      return narrow(`CASE WHEN isnan(${sql}) THEN ${0x7fc00000} ELSE CAST(CAST(${sql} AS BIT) AS INTEGER) END`);
+      return narrow(
+        `CASE WHEN isnan(${sql}) THEN ${0x7fc00000} ELSE CAST(CAST(${sql} AS BIT) AS INTEGER) END`,
+      );
     case 'double':
-      return long(`CASE WHEN isnan(${sql}) THEN ${0x7ff8n << 48n} ELSE CAST(CAST(${sql} AS BIT) AS BIGINT) END`);
+      return long(
+        `CASE WHEN isnan(${sql}) THEN ${0x7ff8n << 48n} ELSE CAST(CAST(${sql} AS BIT) AS BIGINT) END`,
+      );
     case 'bigint':
       return long(sql);
     case 'decimal': {
@@ -85,11 +99,15 @@ function fieldWords(sql: string, type: DataType, offset: string, name: (sql: str
       // The shortest two's complement: leading bytes that only repeat the sign are dropped.
       const full = `hex(CAST(CAST(${unscaled(sql)} AS BIT) AS BLOB))`;
       const hex = name(`regexp_replace(${full}, '^(?:(?:00)+([0-7].)|(?:FF)+([89A-F].))', '\\1\\2')`);
-      return { slot: [`CAST(strlen(${hex}) / 2 AS UBIGINT)`, offset], variable: wordsOfHex(`rpad(${hex}, 32, '0')`) };
+      return {
+        slot: [`CAST(strlen(${hex}) / 2 AS UBIGINT)`, offset],
+        variable: wordsOfHex(`rpad(${hex}, 32, '0')`),
+      };
     }
     case 'timestamp':
     case 'timestamptz': {
-      const [ticks, perMilli] = type.precision > 6 ? [name(`epoch_ns(${sql})`), 1e6] : [name(`epoch_us(${sql})`), 1e3];
+      const [ticks, perMilli] =
+        type.precision > 6 ? [name(`epoch_ns(${sql})`), 1e6] : [name(`epoch_us(${sql})`), 1e3];
       const rest = name(`(${ticks} % ${perMilli} + ${perMilli}) % ${perMilli}`);
       const millis = long(`(${ticks} - ${rest}) / ${perMilli}`);
       if (!reservedBytes(type)) return millis;
@@ -99,7 +117,9 @@ function fieldWords(sql: string, type: DataType, offset: string, name: (sql: str
     default: {
       const hex = name(`hex(${sql})`);
       const size = name(`CAST(strlen(${hex}) / 2 AS UBIGINT)`);
-      const words = name(wordsOfHex(`rpad(${hex}, CAST(greatest((${size} + 7) / 8, 1) * 16 AS INTEGER), '0')`));
+      const words = name(
+        wordsOfHex(`rpad(${hex}, CAST(greatest((${size} + 7) / 8, 1) * 16 AS INTEGER), '0')`),
+      );
       return {
         slot: [
           `CASE WHEN ${size} < 8 THEN ${words}[1] ELSE ${size} END`,

@@ -51,7 +51,8 @@ function readRoaring(bytes: Buffer, start: number, base: number, positions: numb
       for (let left = cardinality; left > 0; left--) positions.push(high + next());
     } else {
       for (let low = 0; low < 2 ** 16; low += 16) {
-        for (let bits = next(), bit = 0; bits !== 0; bits >>= 1, bit++) if (bits & 1) positions.push(high + low + bit);
+        for (let bits = next(), bit = 0; bits !== 0; bits >>= 1, bit++)
+          if (bits & 1) positions.push(high + low + bit);
       }
     }
   }

@@ -45,11 +45,15 @@ export function isNotNull(json: TypeJson): boolean {
 
 export function withNotNull(json: TypeJson, notNull: boolean): TypeJson {
   const respell = (text: string): string => text.replace(NOT_NULL, '') + (notNull ? ' NOT NULL' : '');
-  return typeof json === 'string' ? respell(json) : { ...json, nullable: undefined, type: respell(json.type) };
+  return typeof json === 'string'
+    ? respell(json)
+    : { ...json, nullable: undefined, type: respell(json.type) };
 }
 
 /** An array's element, a map's key and value, or a row's fields. Only a row's have ids. */
-export function partsOf(json: TypeJson): readonly { readonly name: string; readonly type: TypeJson; readonly id?: number }[] {
+export function partsOf(
+  json: TypeJson,
+): readonly { readonly name: string; readonly type: TypeJson; readonly id?: number }[] {
   if (typeof json === 'string') return [];
   if (json.fields) return json.fields;
   if (json.type.startsWith('ARRAY')) return [{ name: 'element', type: json.element! }];
@@ -63,7 +67,8 @@ export function partsOf(json: TypeJson): readonly { readonly name: string; reado
 /** `owner` names the column, for the message about a type that is not supported. */
 export function toDataType(json: TypeJson, owner: string): DataType {
   const text = (typeof json === 'string' ? json : json.type).replace(NOT_NULL, '').replace(/ NULL$/, '');
-  const [, name = '', first, second, zoned] = /^([A-Z_]+)(?:\((\d+)(?:, *(\d+))?\))?( WITH LOCAL TIME ZONE)?$/.exec(text) ?? [];
+  const [, name = '', first, second, zoned] =
+    /^([A-Z_]+)(?:\((\d+)(?:, *(\d+))?\))?( WITH LOCAL TIME ZONE)?$/.exec(text) ?? [];
   const size = first === undefined ? undefined : Number(first);
   const part = (index: number): DataType => toDataType(partsOf(json)[index]!.type, owner);
   switch (name) {
@@ -88,7 +93,10 @@ export function toDataType(json: TypeJson, owner: string): DataType {
   }
   const plain = PLAIN[name];
   if (plain) return plain;
-  throw new MillraceError('NOT_SUPPORTED', `The ${owner} has the Paimon type ${text}, which is not supported`);
+  throw new MillraceError(
+    'NOT_SUPPORTED',
+    `The ${owner} has the Paimon type ${text}, which is not supported`,
+  );
 }
 
 /** A row's fields take their ids from `nextId`. */
@@ -97,9 +105,16 @@ export function toTypeJson(type: DataType, nextId: () => number): TypeJson {
     case 'array':
       return { type: 'ARRAY', element: toTypeJson(type.element, nextId) };
     case 'map':
-      return { type: 'MAP', key: withNotNull(toTypeJson(type.key, nextId), true), value: toTypeJson(type.value, nextId) };
+      return {
+        type: 'MAP',
+        key: withNotNull(toTypeJson(type.key, nextId), true),
+        value: toTypeJson(type.value, nextId),
+      };
     case 'row':
-      return { type: 'ROW', fields: type.fields.map(({ name, type }) => ({ id: nextId(), name, type: toTypeJson(type, nextId) })) };
+      return {
+        type: 'ROW',
+        fields: type.fields.map(({ name, type }) => ({ id: nextId(), name, type: toTypeJson(type, nextId) })),
+      };
     case 'integer':
       return 'INT';
     case 'real':
@@ -113,9 +128,19 @@ export function toTypeJson(type: DataType, nextId: () => number): TypeJson {
 
 /** Puts a type of the same shape in the place of `json`, and keeps its ids and nullability. */
 export function retype(json: TypeJson, type: DataType): TypeJson {
-  if (typeof json === 'string') return withNotNull(toTypeJson(type, () => 0), isNotNull(json));
+  if (typeof json === 'string')
+    return withNotNull(
+      toTypeJson(type, () => 0),
+      isNotNull(json),
+    );
   if (type.kind === 'row') {
-    return { ...json, fields: json.fields!.map((field, index) => ({ ...field, type: retype(field.type, type.fields[index]!.type) })) };
+    return {
+      ...json,
+      fields: json.fields!.map((field, index) => ({
+        ...field,
+        type: retype(field.type, type.fields[index]!.type),
+      })),
+    };
   }
   if (type.kind === 'array') return { ...json, element: retype(json.element!, type.element) };
   if (type.kind !== 'map') return json;

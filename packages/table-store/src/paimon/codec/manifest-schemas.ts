@@ -8,12 +8,20 @@ function record(name: string, fields: Readonly<Record<string, SchemaJson>>): Sch
   return {
     type: 'record',
     name: `org.apache.paimon.avro.generated.${name}`,
-    fields: Object.entries(fields).map(([name, type]) => ({ name, type, ...(Array.isArray(type) && { default: null }) })),
+    fields: Object.entries(fields).map(([name, type]) => ({
+      name,
+      type,
+      ...(Array.isArray(type) && { default: null }),
+    })),
   };
 }
 
 const stats = (name: string): SchemaJson =>
-  record(name, { _MIN_VALUES: 'bytes', _MAX_VALUES: 'bytes', _NULL_COUNTS: optional(array(optional('long'))) });
+  record(name, {
+    _MIN_VALUES: 'bytes',
+    _MAX_VALUES: 'bytes',
+    _NULL_COUNTS: optional(array(optional('long'))),
+  });
 
 export const MANIFEST_LIST = record('record', {
   _VERSION: 'int',
@@ -69,6 +77,8 @@ export const INDEX_MANIFEST = record('record', {
   _INDEX_TYPE: 'string',
   _FILE_NAME: 'string',
   _FILE_SIZE: 'long',
-  _DELETIONS_VECTORS_RANGES: optional(array(optional(record('range', { f0: 'string', f1: 'int', f2: 'int' })))),
+  _DELETIONS_VECTORS_RANGES: optional(
+    array(optional(record('range', { f0: 'string', f1: 'int', f2: 'int' }))),
+  ),
   _EXTERNAL_PATH: optional('string'),
 });

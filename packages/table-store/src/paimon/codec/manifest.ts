@@ -1,4 +1,10 @@
-import { parseSchema, readContainer, writeContainer, type AvroSchema, type SchemaObject } from '@millrace/avro';
+import {
+  parseSchema,
+  readContainer,
+  writeContainer,
+  type AvroSchema,
+  type SchemaObject,
+} from '@millrace/avro';
 import { MillraceError, type Value } from '@millrace/core';
 import { corrupt } from '../../io/file-system.js';
 import { INDEX_MANIFEST, MANIFEST, MANIFEST_LIST } from './manifest-schemas.js';
@@ -165,7 +171,10 @@ export function checkFileName(name: unknown, namedBy: string): void {
 
 function check(version: number, names: readonly string[], path: string): void {
   if (version !== MANIFEST_VERSION) {
-    throw new MillraceError('NOT_SUPPORTED', `${path} has entries of version ${version}, and only version 2 can be read`);
+    throw new MillraceError(
+      'NOT_SUPPORTED',
+      `${path} has entries of version ${version}, and only version 2 can be read`,
+    );
   }
   for (const name of names) checkFileName(name, path);
 }
@@ -177,7 +186,11 @@ async function decode<T>(schema: SchemaObject, bytes: Uint8Array, source: string
     throw new MillraceError('NOT_SUPPORTED', `${source} is an ORC manifest, and ORC is not supported`);
   }
   if (!parsed.has(schema)) parsed.set(schema, parseSchema(schema, { logicalTypes: false }));
-  const { records } = await readContainer(bytes, { source, logicalTypes: false, readerSchema: parsed.get(schema) });
+  const { records } = await readContainer(bytes, {
+    source,
+    logicalTypes: false,
+    readerSchema: parsed.get(schema),
+  });
   return records as T[];
 }
 

@@ -1,6 +1,13 @@
 import { createReadStream } from 'node:fs';
 import { stat, writeFile } from 'node:fs/promises';
-import { ContainerWriter, openContainer, parseSchema, recordSchemaOf, type CodecName, type SchemaObject } from '@millrace/avro';
+import {
+  ContainerWriter,
+  openContainer,
+  parseSchema,
+  recordSchemaOf,
+  type CodecName,
+  type SchemaObject,
+} from '@millrace/avro';
 import {
   displayName,
   isNested,
@@ -45,7 +52,10 @@ function cast(sql: string, from: DataType, to: DataType): string {
 }
 
 function schemaOf(columns: readonly Column[]): SchemaObject {
-  return recordSchemaOf(columns.map(({ name, type }) => ({ name, type })), { name: 'org.apache.paimon.avro.generated.record' });
+  return recordSchemaOf(
+    columns.map(({ name, type }) => ({ name, type })),
+    { name: 'org.apache.paimon.avro.generated.record' },
+  );
 }
 
 /** Its rows pass through JavaScript, so it is much slower than Parquet. */
@@ -53,7 +63,8 @@ export const avroFormat: DataFormat = {
   suffix: '.avro',
 
   check(layout) {
-    const tooFine = (leaf: DataType): boolean => leaf.kind.startsWith('timestamp') && 'precision' in leaf && leaf.precision > 6;
+    const tooFine = (leaf: DataType): boolean =>
+      leaf.kind.startsWith('timestamp') && 'precision' in leaf && leaf.precision > 6;
     const field = layout.fields.find(({ type }) => someLeaf(type, tooFine));
     if (field) {
       const message = `Paimon's Avro files hold no nanoseconds, and ${displayName(field.name)} of ${layout.label} is ${typeName(field.type)}`;
@@ -67,7 +78,10 @@ export const avroFormat: DataFormat = {
     const compression = layout.options.get(OPTIONS.compression);
     const codec = CODECS[compression];
     if (codec) return codec;
-    throw new MillraceError('INVALID_CONFIG', `Avro has no '${compression}' compression. Give ${layout.label} one of ${Object.keys(CODECS).join(', ')}`);
+    throw new MillraceError(
+      'INVALID_CONFIG',
+      `Avro has no '${compression}' compression. Give ${layout.label} one of ${Object.keys(CODECS).join(', ')}`,
+    );
   },
 
   toStored: (sql, type) => cast(sql, type, storedType(type)),
@@ -82,13 +96,22 @@ export const avroFormat: DataFormat = {
       yield header;
       for await (const page of runtime.pages(sql)) {
         rowCount += page.rowCount;
-        yield await writer.append(rowsOfPage(page).map((row) => Object.fromEntries(columns.map(({ name }, index) => [name, row[index]!]))));
+        yield await writer.append(
+          rowsOfPage(page).map((row) =>
+            Object.fromEntries(columns.map(({ name }, index) => [name, row[index]!])),
+          ),
+        );
       }
       yield await writer.finish();
     }
     await writeFile(localPath, bytes());
     const { size } = await stat(localPath);
-    return { size, rowCount, dataSize: size - header.length, statistics: await measure(sql, columns, rowCount, runtime) };
+    return {
+      size,
+      rowCount,
+      dataSize: size - header.length,
+      statistics: await measure(sql, columns, rowCount, runtime),
+    };
   },
 
   async read(files, columns, scratch) {
@@ -105,23 +128,41 @@ async function* pagesOf(files: readonly LocalDataFile[], columns: readonly Colum
     let read = 0;
     for await (const records of blocks) {
       const values = columns.map(({ name }) => (records as Row[]).map((record) => record[name] ?? null));
-      yield { rowCount: records.length, columns: [...values, records.map(() => BigInt(index)), records.map(() => BigInt(read++))] };
+      yield {
+        rowCount: records.length,
+        columns: [...values, records.map(() => BigInt(index)), records.map(() => BigInt(read++))],
+      };
     }
     if (read !== rowCount) throw corrupt(path, `has ${read} rows, and the table records ${rowCount}`);
   }
 }
 
-async function measure(sql: string, columns: readonly FileColumn[], rowCount: number, runtime: SqlRuntime): Promise<WrittenStatistics[]> {
+async function measure(
+  sql: string,
+  columns: readonly FileColumn[],
+  rowCount: number,
+  runtime: SqlRuntime,
+): Promise<WrittenStatistics[]> {
   const names = columns.map((_, index) => `c${index}`);
   const measures = names.map((name, index) =>
-    isNested(columns[index]!.type) ? `NULL AS ${name}` : `{min: min(${name}), max: max(${name}), count: count(${name})} AS ${name}`,
+    isNested(columns[index]!.type)
+      ? `NULL AS ${name}`
+      : `{min: min(${name}), max: max(${name}), count: count(${name})} AS ${name}`,
   );
   const [row] = await runtime.query(`SELECT ${measures.join(', ')} FROM (${sql}) AS r(${names.join(', ')})`);
   return columns.map(({ type }, index) => {
     const measured = row![names[index]!] as { min: Value; max: Value; count: bigint } | null;
     if (!measured) return { exact: false };
-    const [min, max] = [measured.min, measured.max].map((value) => (value === null ? undefined : toDatum(value, type)));
+    const [min, max] = [measured.min, measured.max].map((value) =>
+      value === null ? undefined : toDatum(value, type),
+    );
     const mayHaveNaN = Number.isNaN(max);
-    return { min, max, mayHaveNaN, nullCount: rowCount - Number(measured.count), exact: min !== undefined && !mayHaveNaN };
+    return {
+      min,
+      max,
+      mayHaveNaN,
+      nullCount: rowCount - Number(measured.count),
+      exact: min !== undefined && !mayHaveNaN,
+    };
   });
 }

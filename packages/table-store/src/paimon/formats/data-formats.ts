@@ -12,7 +12,10 @@ export function formatOfFile(name: string, layout: Layout): DataFormat {
   const format = FORMATS.find(({ suffix }) => name.endsWith(suffix));
   if (format) return format;
   const kind = name.slice(name.lastIndexOf('.') + 1).toUpperCase();
-  throw new MillraceError('NOT_SUPPORTED', `${layout.label} has ${kind} data files, and only Parquet and Avro are supported`);
+  throw new MillraceError(
+    'NOT_SUPPORTED',
+    `${layout.label} has ${kind} data files, and only Parquet and Avro are supported`,
+  );
 }
 
 /** The format of new files. */

@@ -17,7 +17,10 @@ export const parquetFormat: DataFormat = {
 
   check(layout) {
     if (layout.options.get(OPTIONS.compression) !== 'deflate') return;
-    throw new MillraceError('INVALID_CONFIG', `Parquet has no 'deflate' compression, so give ${layout.label} 'gzip'`);
+    throw new MillraceError(
+      'INVALID_CONFIG',
+      `Parquet has no 'deflate' compression, so give ${layout.label} 'gzip'`,
+    );
   },
 
   codec: (layout) => layout.options.get(OPTIONS.compression).replace('none', 'uncompressed'),
@@ -34,7 +37,11 @@ export const parquetFormat: DataFormat = {
     const asRead = (leaf: DataType): DataType => (leaf.kind === 'time' ? types.string : leaf);
     return readParquet(
       files.map(({ localPath }) => localPath),
-      columns.map(({ name, as, type }) => ({ from: name, as, duckType: duckType(mapLeafTypes(type, asRead)) })),
+      columns.map(({ name, as, type }) => ({
+        from: name,
+        as,
+        duckType: duckType(mapLeafTypes(type, asRead)),
+      })),
       columns.some(({ type }) => someLeaf(type, hasNanos)),
     );
   },

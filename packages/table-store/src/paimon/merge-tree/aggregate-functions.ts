@@ -45,7 +45,10 @@ const sum: Definition = (type) =>
 
 const product: Definition = (type) => {
   if (isInteger(type) || isFloat(type)) {
-    return { combine: skippingNulls((held, next) => `${held} * ${next}`), retract: unlessNull((held, next) => `${held} / ${next}`) };
+    return {
+      combine: skippingNulls((held, next) => `${held} * ${next}`),
+      retract: unlessNull((held, next) => `${held} / ${next}`),
+    };
   }
   if (type.kind !== 'decimal' || type.scale > 18) return false;
   const one = 10n ** BigInt(type.scale);
@@ -55,7 +58,9 @@ const product: Definition = (type) => {
     `CAST(sign(${dividend}) * sign(${divisor}) * ((2 * abs(${dividend}) + abs(${divisor})) / (2 * abs(${divisor}))) AS DECIMAL(38, 0)) * ${unit}`;
   const exact = (sql: string): string => `CAST(${sql} AS ${duckType(type)})`;
   return {
-    combine: skippingNulls((held, next) => exact(quotient(`${unscaled(held)} * ${unscaled(next)}`, `${one}`))),
+    combine: skippingNulls((held, next) =>
+      exact(quotient(`${unscaled(held)} * ${unscaled(next)}`, `${one}`)),
+    ),
     retract: unlessNull((held, next) => exact(quotient(`${unscaled(held)} * ${one}`, unscaled(next)))),
   };
 };
@@ -81,16 +86,21 @@ const listagg: Definition = (type, option) => {
   if (type.kind !== 'string') return false;
   const delimiter = quoteString(option('list-agg-delimiter', parsers.string, ','));
   const distinct = option('distinct', parsers.boolean, false);
-  const hasText = (sql: string): string => `coalesce(regexp_matches(${sql}, ${quoteString(`[^${JAVA_WHITESPACE}]`)}), false)`;
+  const hasText = (sql: string): string =>
+    `coalesce(regexp_matches(${sql}, ${quoteString(`[^${JAVA_WHITESPACE}]`)}), false)`;
   const tokens = (sql: string): string => `string_split(${sql}, ${delimiter})`;
   const isNew = (held: string, next: string): string =>
     `${hasText('token')} AND list_position(${tokens(next)}, token) = place AND NOT list_contains(${tokens(held)}, token)`;
   const added = (held: string, next: string): string =>
-    distinct ? `list_aggregate(list_filter(${tokens(next)}, lambda token, place: ${isNew(held, next)}), 'string_agg', ${delimiter})` : next;
+    distinct
+      ? `list_aggregate(list_filter(${tokens(next)}, lambda token, place: ${isNew(held, next)}), 'string_agg', ${delimiter})`
+      : next;
   return {
     combine: (held, next) =>
       `CASE WHEN NOT ${hasText(next)} THEN ${held} WHEN NOT ${hasText(held)} THEN ${next} ELSE concat_ws(${delimiter}, ${held}, ${added(held, next)}) END`,
-    aggregate: distinct ? undefined : (value, order) => `string_agg(${value}, ${delimiter} ORDER BY ${order}) FILTER (${hasText(value)})`,
+    aggregate: distinct
+      ? undefined
+      : (value, order) => `string_agg(${value}, ${delimiter} ORDER BY ${order}) FILTER (${hasText(value)})`,
   };
 };
 
@@ -99,12 +109,20 @@ const collect: Definition = (type, option) => {
   const distinct = option('distinct', parsers.boolean, false);
   const nulls = (list: string): string => `list_filter(${list}, lambda element: element IS NULL)[:1]`;
   const finish = (list: string): string =>
-    distinct ? `CASE WHEN ${list} IS NOT NULL THEN list_concat(list_sort(list_distinct(${list})), ${nulls(list)}) END` : list;
-  const matches = (list: string): string => `len(list_filter(${list}, lambda other: other IS NOT DISTINCT FROM element))`;
+    distinct
+      ? `CASE WHEN ${list} IS NOT NULL THEN list_concat(list_sort(list_distinct(${list})), ${nulls(list)}) END`
+      : list;
+  const matches = (list: string): string =>
+    `len(list_filter(${list}, lambda other: other IS NOT DISTINCT FROM element))`;
   return {
     combine: (held, next) => finish(skippingNulls(() => `list_concat(${held}, ${next})`)(held, next)),
-    retract: unlessNull((held, next) => `list_filter(${held}, lambda element, place: ${matches(`(${held})[:place]`)} > ${matches(next)})`),
-    aggregate: distinct ? undefined : (value, order) => `flatten(list(${value} ORDER BY ${order}) FILTER (${value} IS NOT NULL))`,
+    retract: unlessNull(
+      (held, next) =>
+        `list_filter(${held}, lambda element, place: ${matches(`(${held})[:place]`)} > ${matches(next)})`,
+    ),
+    aggregate: distinct
+      ? undefined
+      : (value, order) => `flatten(list(${value} ORDER BY ${order}) FILTER (${value} IS NOT NULL))`,
     ignoresAge: true,
   };
 };
@@ -112,7 +130,10 @@ const collect: Definition = (type, option) => {
 const mergeMap: Definition = (type) =>
   type.kind === 'map' && {
     combine: skippingNulls((held, next) => `map_concat(${held}, ${next})`),
-    retract: unlessNull((held, next) => `map_from_entries(list_filter(map_entries(${held}), lambda entry: NOT map_contains(${next}, entry.key)))`),
+    retract: unlessNull(
+      (held, next) =>
+        `map_from_entries(list_filter(map_entries(${held}), lambda entry: NOT map_contains(${next}, entry.key)))`,
+    ),
   };
 
 export const AGGREGATE_FUNCTIONS: ReadonlyMap<string, Definition> = new Map(

@@ -9,7 +9,10 @@ import { KIND, retracts } from './row-kind.js';
 export function aggregation(layout: Layout, sequence: readonly Field[]): CombiningEngine {
   const removes = layout.options.get(OPTIONS.aggregationRemoves);
   const values = layout.fields.filter((field) => !layout.primaryKey.includes(field));
-  if (removes && (layout.options.get(OPTIONS.ignoreDelete) || values.some((field) => ignoresRetraction(field, layout)))) {
+  if (
+    removes &&
+    (layout.options.get(OPTIONS.ignoreDelete) || values.some((field) => ignoresRetraction(field, layout)))
+  ) {
     const message = `${layout.label} cannot both ignore retractions and have '${OPTIONS.aggregationRemoves.key}'`;
     throw new MillraceError('INVALID_CONFIG', message);
   }
@@ -24,7 +27,10 @@ export function aggregation(layout: Layout, sequence: readonly Field[]): Combini
     inputs: sequence,
     shadows: () => 'true',
     deletes,
-    refusal: (kind) => (removes && kind === 'delete' ? undefined : [...functions.values()].find(({ refusal }) => refusal)?.refusal),
+    refusal: (kind) =>
+      removes && kind === 'delete'
+        ? undefined
+        : [...functions.values()].find(({ refusal }) => refusal)?.refusal,
     aggregate: (field, order) => functions.get(field)!.aggregate?.(field.sql, order),
     step(field, held, next) {
       const { combine, retract } = functions.get(field)!;

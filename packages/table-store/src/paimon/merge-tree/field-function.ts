@@ -14,14 +14,25 @@ export interface FieldFunction extends AggregateFunction {
 /** The function that the table's options give a column, if they give it any. */
 export function functionOf(field: Field, layout: Layout): FieldFunction | undefined {
   const { options } = layout;
-  const name = options.ofField(field.name, 'aggregate-function', parsers.string, options.get(OPTIONS.defaultFunction));
+  const name = options.ofField(
+    field.name,
+    'aggregate-function',
+    parsers.string,
+    options.get(OPTIONS.defaultFunction),
+  );
   if (name === undefined) return undefined;
   const subject = `The aggregate function '${name}' of the column ${displayName(field.name)} of ${layout.label}`;
-  if (MISSING_FUNCTIONS.includes(name)) throw new MillraceError('NOT_SUPPORTED', `${subject} is not supported`);
+  if (MISSING_FUNCTIONS.includes(name))
+    throw new MillraceError('NOT_SUPPORTED', `${subject} is not supported`);
   const define = AGGREGATE_FUNCTIONS.get(name);
-  if (!define) throw new MillraceError('INVALID_CONFIG', `${subject} does not exist.${didYouMean(name, AGGREGATE_FUNCTIONS.keys())}`);
+  if (!define)
+    throw new MillraceError(
+      'INVALID_CONFIG',
+      `${subject} does not exist.${didYouMean(name, AGGREGATE_FUNCTIONS.keys())}`,
+    );
   const defined = define(field.type, (...option) => options.ofField(field.name, ...option));
-  if (!defined) throw new MillraceError('INVALID_CONFIG', `${subject} does not take a ${typeName(field.type)}`);
+  if (!defined)
+    throw new MillraceError('INVALID_CONFIG', `${subject} does not take a ${typeName(field.type)}`);
 
   if (ignoresRetraction(field, layout)) return { ...defined, name, retract: (held) => held };
   if (defined.retract) return { ...defined, name, retract: defined.retract };

@@ -21,7 +21,10 @@ export function mergeOrder(layout: Layout, arrival: readonly string[], prefix = 
   const fields = sequenceFields(layout).map(({ sql }) => prefix + sql);
   if (fields.length === 0 && arrival.length === 1) return arrival[0]!;
   const direction = layout.options.get(OPTIONS.sequenceOrder) === 'descending' ? 'DESC' : 'ASC';
-  return sortKey([...fields, ...arrival], fields.map(() => direction));
+  return sortKey(
+    [...fields, ...arrival],
+    fields.map(() => direction),
+  );
 }
 
 function sequenceFields(layout: Layout): Field[] {
@@ -29,18 +32,28 @@ function sequenceFields(layout: Layout): Field[] {
 }
 
 function deduplicate(layout: Layout, sequence: readonly Field[]): PickingEngine {
-  const isLater = (stored: string, added: string): string => `${mergeOrder(layout, [], `${stored}.`)} > ${mergeOrder(layout, [], `${added}.`)}`;
-  return { picks: 'last', inputs: sequence, refusal: () => undefined, shadows: sequence.length > 0 ? isLater : undefined };
+  const isLater = (stored: string, added: string): string =>
+    `${mergeOrder(layout, [], `${stored}.`)} > ${mergeOrder(layout, [], `${added}.`)}`;
+  return {
+    picks: 'last',
+    inputs: sequence,
+    refusal: () => undefined,
+    shadows: sequence.length > 0 ? isLater : undefined,
+  };
 }
 
 function firstRow(layout: Layout, sequence: readonly Field[]): PickingEngine {
   if (sequence.length > 0) {
-    throw new MillraceError('INVALID_CONFIG', `${layout.label} keeps each key's first row, so it cannot have a 'sequence.field'`);
+    throw new MillraceError(
+      'INVALID_CONFIG',
+      `${layout.label} keeps each key's first row, so it cannot have a 'sequence.field'`,
+    );
   }
   return {
     picks: 'first',
     inputs: [],
-    refusal: () => `${layout.label} keeps each key's first row, so it cannot take a retraction. Set 'ignore-delete'`,
+    refusal: () =>
+      `${layout.label} keeps each key's first row, so it cannot take a retraction. Set 'ignore-delete'`,
     shadows: () => 'true',
   };
 }

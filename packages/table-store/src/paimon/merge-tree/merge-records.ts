@@ -33,7 +33,8 @@ export async function mergeRecords(records: Records, layout: Layout, scratch: Sc
   const key = sqlOf(records.key);
   const columns = recordColumns(records.fields);
   const ordered = `SELECT ${columns}, ${mergeOrder(layout, records.mayTie ? ['seq', 'file'] : ['seq'])} AS ord FROM (${records.sql})`;
-  const contested = (rows: string, more = ''): string => `SELECT ${key.join(', ')}${more} FROM (${rows}) GROUP BY ALL HAVING count(*) > 1`;
+  const contested = (rows: string, more = ''): string =>
+    `SELECT ${key.join(', ')}${more} FROM (${rows}) GROUP BY ALL HAVING count(*) > 1`;
 
   if ('picks' in engine) {
     const winners = contested(ordered, `, ${engine.picks === 'last' ? 'max' : 'min'}(ord) AS winner`);
@@ -46,13 +47,20 @@ export async function mergeRecords(records: Records, layout: Layout, scratch: Sc
     `UNION ALL ${combine(matching(rows, 'SEMI', 'FROM contested', key), records, engine, layout)}`;
   const slices = Math.ceil(records.count / SLICE);
   if (slices <= 1) return `FROM (${merged(ordered)})`;
-  const slice = (index: number): string => merged(`${ordered} WHERE hash(${key.join(', ')}) % ${slices} = ${index}`);
+  const slice = (index: number): string =>
+    merged(`${ordered} WHERE hash(${key.join(', ')}) % ${slices} = ${index}`);
   const { name } = await scratch.store(slice(0));
-  for (let index = 1; index < slices; index++) await scratch.runtime.run(`INSERT INTO ${name} ${slice(index)}`);
+  for (let index = 1; index < slices; index++)
+    await scratch.runtime.run(`INSERT INTO ${name} ${slice(index)}`);
   return `FROM ${name}`;
 }
 
-function combine(rows: string, { fields, mayRetract }: Records, engine: CombiningEngine, layout: Layout): string {
+function combine(
+  rows: string,
+  { fields, mayRetract }: Records,
+  engine: CombiningEngine,
+  layout: Layout,
+): string {
   const key = fields.filter((field) => layout.primaryKey.includes(field));
   const values = fields.filter((field) => !key.includes(field));
   const typed = (sql: string, { type }: Field): string => `CAST(${sql} AS ${duckType(type)})`;

@@ -18,8 +18,14 @@ export function partialUpdate(layout: Layout, sequence: readonly Field[]): Combi
   const groups = sequenceGroups(layout);
   const functions = memberFunctions(layout, groups, sequence);
   const removes = layout.options.get(OPTIONS.partialUpdateRemoves);
-  if ((removes && groups.length > 0) || ((removes || groups.some((group) => group.removes)) && layout.options.get(OPTIONS.ignoreDelete))) {
-    throw invalid(layout, "can remove a record on delete only with no 'ignore-delete', and by its sequence groups if it has any");
+  if (
+    (removes && groups.length > 0) ||
+    ((removes || groups.some((group) => group.removes)) && layout.options.get(OPTIONS.ignoreDelete))
+  ) {
+    throw invalid(
+      layout,
+      "can remove a record on delete only with no 'ignore-delete', and by its sequence groups if it has any",
+    );
   }
   const refusal =
     removes || groups.length > 0
@@ -34,16 +40,24 @@ export function partialUpdate(layout: Layout, sequence: readonly Field[]): Combi
   const isSet = (group: SequenceGroup, prefix: string): string =>
     `(${group.sequence.map(({ sql }) => `${prefix}${sql} IS NOT NULL`).join(' OR ')})`;
   const applies = (group: SequenceGroup, held: string, next: string): string => {
-    const [incoming, old] = [next, held].map((record) => sortKey(group.sequence.map(({ sql }) => `${record}.${sql}`)));
+    const [incoming, old] = [next, held].map((record) =>
+      sortKey(group.sequence.map(({ sql }) => `${record}.${sql}`)),
+    );
     return `(${isSet(group, `${next}.`)} AND ${incoming} >= ${old})`;
   };
   const removal = (held: string, next: string): string => {
-    const causes = removes ? ['true'] : groups.filter((group) => group.removes).map((group) => applies(group, held, next));
+    const causes = removes
+      ? ['true']
+      : groups.filter((group) => group.removes).map((group) => applies(group, held, next));
     return `(${next}.kind = ${KIND.delete} AND (${causes.join(' OR ') || 'false'}))`;
   };
 
   function merged(field: Field, held: string, next: string): string {
-    const [old, value, retraction] = [heldValue(field, held, next), `${next}.${field.sql}`, retracts(`${next}.kind`)];
+    const [old, value, retraction] = [
+      heldValue(field, held, next),
+      `${next}.${field.sql}`,
+      retracts(`${next}.kind`),
+    ];
     const [group, fn] = [groupOf(field), functions.get(field)];
     if (!group) return `CASE WHEN ${retraction} THEN ${old} ELSE coalesce(${value}, ${old}) END`;
     const newer = applies(group, held, next);
@@ -62,9 +76,12 @@ export function partialUpdate(layout: Layout, sequence: readonly Field[]): Combi
   return {
     inputs: [...sequence, ...groups.flatMap((group) => group.sequence)],
     refusal: () => refusal ?? [...functions.values()].find((fn) => fn.refusal)?.refusal,
-    step: (field, held, next) => `CASE WHEN ${removal(held, next)} THEN ${next}.${field.sql} ELSE ${merged(field, held, next)} END`,
+    step: (field, held, next) =>
+      `CASE WHEN ${removal(held, next)} THEN ${next}.${field.sql} ELSE ${merged(field, held, next)} END`,
     deletes(held, next) {
-      const otherwise = refusal ? failure({ code: 'NOT_SUPPORTED', before: refusal }) : `${removal(held, next)} OR NOT ${held}.inserted`;
+      const otherwise = refusal
+        ? failure({ code: 'NOT_SUPPORTED', before: refusal })
+        : `${removal(held, next)} OR NOT ${held}.inserted`;
       return `CASE WHEN ${retracts(`${next}.kind`)} THEN ${otherwise} ELSE false END`;
     },
     aggregate(field, order) {
@@ -75,39 +92,57 @@ export function partialUpdate(layout: Layout, sequence: readonly Field[]): Combi
     },
     shadows(stored, added) {
       if (groups.length > 0 || sequence.length > 0) return 'true';
-      const showsThrough = values.map(({ sql }) => `(${added}.${sql} IS NULL AND ${stored}.${sql} IS NOT NULL)`);
+      const showsThrough = values.map(
+        ({ sql }) => `(${added}.${sql} IS NULL AND ${stored}.${sql} IS NOT NULL)`,
+      );
       return [retracts(`${stored}.kind`), retracts(`${added}.kind`), ...showsThrough].join(' OR ');
     },
   };
 }
 
 function sequenceGroups(layout: Layout): SequenceGroup[] {
-  const removing = layout.options.get(OPTIONS.removingSequenceFields).map((name) => layout.field(name, `'${OPTIONS.removingSequenceFields.key}'`));
+  const removing = layout.options
+    .get(OPTIONS.removingSequenceFields)
+    .map((name) => layout.field(name, `'${OPTIONS.removingSequenceFields.key}'`));
   const groups = Object.entries(layout.options.texts).flatMap(([key, value]) => {
     const names = /^fields\.(.+)\.sequence-group$/.exec(key)?.[1];
     if (names === undefined) return [];
-    const [sequence = [], members = []] = [names, value].map((list) => list.split(',').map((name) => layout.field(name.trim(), `'${key}'`)));
+    const [sequence = [], members = []] = [names, value].map((list) =>
+      list.split(',').map((name) => layout.field(name.trim(), `'${key}'`)),
+    );
     return [{ sequence, members, removes: sequence.some((field) => removing.includes(field)) }];
   });
   const seen = new Set(layout.primaryKey);
   for (const field of groups.flatMap(({ sequence, members }) => [...new Set([...sequence, ...members])])) {
-    if (seen.has(field)) throw invalid(layout, `cannot have ${displayName(field.name)} in a sequence group: it is a key, or in another group`);
+    if (seen.has(field))
+      throw invalid(
+        layout,
+        `cannot have ${displayName(field.name)} in a sequence group: it is a key, or in another group`,
+      );
     seen.add(field);
   }
   const sequences = groups.flatMap((group) => group.sequence);
-  const unfit = sequences.find(({ type }) => isNested(type)) ?? removing.find((field) => !sequences.includes(field));
+  const unfit =
+    sequences.find(({ type }) => isNested(type)) ?? removing.find((field) => !sequences.includes(field));
   if (unfit) throw invalid(layout, `cannot use ${displayName(unfit.name)} as the sequence of a group`);
   return groups;
 }
 
-function memberFunctions(layout: Layout, groups: readonly SequenceGroup[], sequence: readonly Field[]): Map<Field, FieldFunction> {
+function memberFunctions(
+  layout: Layout,
+  groups: readonly SequenceGroup[],
+  sequence: readonly Field[],
+): Map<Field, FieldFunction> {
   const plain = [...layout.primaryKey, ...sequence, ...groups.flatMap((group) => group.sequence)];
   const functions = new Map<Field, FieldFunction>();
   for (const field of layout.fields.filter((each) => !plain.includes(each))) {
     const fn = functionOf(field, layout);
     if (fn && groups.some(({ members }) => members.includes(field))) functions.set(field, fn);
     else if (fn && fn.name !== 'last_non_null_value') {
-      throw invalid(layout, `needs ${displayName(field.name)} in a sequence group to aggregate it with '${fn.name}'`);
+      throw invalid(
+        layout,
+        `needs ${displayName(field.name)} in a sequence group to aggregate it with '${fn.name}'`,
+      );
     }
   }
   return functions;

@@ -22,7 +22,9 @@ export function overlaps(left: DataFile, right: DataFile, layout: Layout): boole
 export function regionsOf(files: readonly DataFile[], layout: Layout): Region[] {
   const regions: DataFile[][] = [];
   let reach: readonly Datum[] | undefined;
-  for (const file of files.toSorted((left, right) => compareKeys(layout.keyRange(left).min, layout.keyRange(right).min))) {
+  for (const file of files.toSorted((left, right) =>
+    compareKeys(layout.keyRange(left).min, layout.keyRange(right).min),
+  )) {
     const { min, max } = layout.keyRange(file);
     if (!reach || compareKeys(min, reach) > 0) regions.push([]);
     regions.at(-1)!.push(file);
@@ -33,10 +35,16 @@ export function regionsOf(files: readonly DataFile[], layout: Layout): Region[] 
 
 /** One bucket's runs, the newest first. Each level above 0 is one, and so is each flush. */
 export function runsOf(files: readonly DataFile[], layout: Layout): Run[] {
-  const byAge = files.toSorted((left, right) => left.level - right.level || Number(right.maxSequence - left.maxSequence));
-  const groups = groupBy(byAge, (file) => (file.level > 0 ? file.level : `${file.minSequence}-${file.maxSequence}`));
+  const byAge = files.toSorted(
+    (left, right) => left.level - right.level || Number(right.maxSequence - left.maxSequence),
+  );
+  const groups = groupBy(byAge, (file) =>
+    file.level > 0 ? file.level : `${file.minSequence}-${file.maxSequence}`,
+  );
   return [...groups.values()]
-    .flatMap((group) => (regionsOf(group, layout).length === group.length ? [group] : group.map((file) => [file])))
+    .flatMap((group) =>
+      regionsOf(group, layout).length === group.length ? [group] : group.map((file) => [file]),
+    )
     .map((group) => ({ level: group[0]!.level, files: group, size: sumOf(group, (file) => file.size) }));
 }
 

@@ -12,12 +12,17 @@ export interface CompactionPlan {
 }
 
 /** Paimon's universal compaction: runs of similar size merge, so that a row is rewritten only a few times. */
-export function planCompaction(runs: readonly Run[], layout: Layout, full: boolean): CompactionPlan | undefined {
+export function planCompaction(
+  runs: readonly Run[],
+  layout: Layout,
+  full: boolean,
+): CompactionPlan | undefined {
   const { options } = layout;
   const trigger = options.get(OPTIONS.compactionTrigger);
   const top = Math.max((options.get(OPTIONS.levels) ?? trigger + 1) - 1, ...runs.map(({ level }) => level));
   // Java does not read level 0 of a first-row table.
-  const mustRise = options.get(OPTIONS.mergeEngine) === 'first-row' ? runs.filter(({ level }) => level === 0).length : 0;
+  const mustRise =
+    options.get(OPTIONS.mergeEngine) === 'first-row' ? runs.filter(({ level }) => level === 0).length : 0;
   for (let count = Math.max(mustRise, full ? runs.length : dueCount(runs, layout)); count > 0; count++) {
     const plan = placeRuns(runs.slice(0, count), runs.slice(count), top);
     if (plan) return plan;
@@ -29,9 +34,12 @@ function dueCount(runs: readonly Run[], { options }: Layout): number {
   const trigger = options.get(OPTIONS.compactionTrigger);
   if (runs.length < Math.max(2, trigger)) return 0;
   const sizeOf = (count: number): number => sumOf(runs.slice(0, count), ({ size }) => size);
-  if (sizeOf(runs.length - 1) * 100 > options.get(OPTIONS.sizeAmplification) * runs.at(-1)!.size) return runs.length;
+  if (sizeOf(runs.length - 1) * 100 > options.get(OPTIONS.sizeAmplification) * runs.at(-1)!.size)
+    return runs.length;
   const extend = (count: number): number =>
-    count < runs.length && runs[count]!.size * 100 <= sizeOf(count) * (100 + options.get(OPTIONS.sizeRatio)) ? extend(count + 1) : count;
+    count < runs.length && runs[count]!.size * 100 <= sizeOf(count) * (100 + options.get(OPTIONS.sizeRatio))
+      ? extend(count + 1)
+      : count;
   const count = extend(runs.length - trigger + 1);
   return count > 1 ? count : 0;
 }

@@ -19,7 +19,9 @@ export interface CommitNote {
 export interface JobRecord {
   readonly job: string;
   /** Absent when the job was reset. */
-  readonly progress?: Omit<Checkpoint, 'job' | 'state'> & { readonly state?: { readonly name: string; readonly size: number } };
+  readonly progress?: Omit<Checkpoint, 'job' | 'state'> & {
+    readonly state?: { readonly name: string; readonly size: number };
+  };
 }
 
 const NOTE = 'millrace.commit';
@@ -58,7 +60,9 @@ export class Ledger {
 
   /** After this, the ledger knows every commit that was made before the call. */
   async recover(): Promise<void> {
-    const pinned = (await this.consumers.ids()).filter((id) => Ledger.isPin(id)).map((id) => Number(id.slice(PIN.length)));
+    const pinned = (await this.consumers.ids())
+      .filter((id) => Ledger.isPin(id))
+      .map((id) => Number(id.slice(PIN.length)));
     if (pinned.length === 0) return;
     const latest = (await this.snapshots.latest())?.id ?? 0;
     for (const id of pinned.filter((id) => id <= latest).sort((left, right) => left - right)) {
@@ -78,7 +82,8 @@ export class Ledger {
     }
     if (note.rollsBackTo !== undefined) {
       for (const receipt of await this.receiptFiles.list()) {
-        if (receipt.snapshot > note.rollsBackTo && receipt.snapshot < snapshot.id) await this.receiptFiles.delete(receipt);
+        if (receipt.snapshot > note.rollsBackTo && receipt.snapshot < snapshot.id)
+          await this.receiptFiles.delete(receipt);
       }
     }
     await this.consumers.delete(`${PIN}${snapshot.id}`);
@@ -98,7 +103,9 @@ export class Ledger {
   }
 
   async jobs(): Promise<JobRecord[]> {
-    const records = await Promise.all((await this.jobDirectories()).map((directory) => this.newest(directory, Infinity)));
+    const records = await Promise.all(
+      (await this.jobDirectories()).map((directory) => this.newest(directory, Infinity)),
+    );
     return records.filter((record) => record !== undefined);
   }
 
@@ -112,7 +119,13 @@ export class Ledger {
     if (!state) return { job, progress };
     const path = write.newPath(this.stateDirectory, 'state-');
     await this.site.fileSystem.create(path, state);
-    return { job, progress: { ...progress, state: { name: path.slice(this.stateDirectory.length + 1), size: state.length } } };
+    return {
+      job,
+      progress: {
+        ...progress,
+        state: { name: path.slice(this.stateDirectory.length + 1), size: state.length },
+      },
+    };
   }
 
   async load({ job, progress }: JobRecord): Promise<Checkpoint | undefined> {
@@ -120,7 +133,11 @@ export class Ledger {
     const { state, ...rest } = progress;
     if (!state) return { job, ...rest };
     const path = `${this.stateDirectory}/${state.name}`;
-    return { job, ...rest, state: new Uint8Array(await readRequired(this.site.fileSystem, { path, size: state.size })) };
+    return {
+      job,
+      ...rest,
+      state: new Uint8Array(await readRequired(this.site.fileSystem, { path, size: state.size })),
+    };
   }
 
   get stateDirectory(): string {
@@ -154,7 +171,9 @@ export class Ledger {
   private async newest(directory: string, asOf: number): Promise<JobRecord | undefined> {
     const id = (await listNumbered(this.site.fileSystem, directory, 'at-')).findLast((id) => id <= asOf);
     // A record that has just expired was followed by a newer one.
-    return id === undefined ? undefined : ((await this.read(`${directory}/at-${id}`)) ?? this.newest(directory, asOf));
+    return id === undefined
+      ? undefined
+      : ((await this.read(`${directory}/at-${id}`)) ?? this.newest(directory, asOf));
   }
 
   private async read(path: string): Promise<JobRecord | undefined> {
@@ -166,7 +185,9 @@ export class Ledger {
 
   private async jobDirectories(): Promise<string[]> {
     const entries = await this.site.fileSystem.list(`${this.directory}/jobs`);
-    return entries.filter(({ isDirectory }) => isDirectory).map(({ name }) => `${this.directory}/jobs/${name}`);
+    return entries
+      .filter(({ isDirectory }) => isDirectory)
+      .map(({ name }) => `${this.directory}/jobs/${name}`);
   }
 
   private jobDirectory(job: string): string {

@@ -51,7 +51,10 @@ export class Manifests {
     // Older writers record no size for a list, and Avro cannot tell a cut between two blocks.
     const unsized = !snapshot.baseManifestListSize || !snapshot.deltaManifestListSize;
     if (unsized && sumOf(files, (file) => file.rowCount) < (snapshot.totalRecordCount ?? 0)) {
-      throw corrupt(this.pathOf(snapshot.baseManifestList), `or ${snapshot.deltaManifestList} is truncated: rows are missing`);
+      throw corrupt(
+        this.pathOf(snapshot.baseManifestList),
+        `or ${snapshot.deltaManifestList} is truncated: rows are missing`,
+      );
     }
     return files;
   }
@@ -70,7 +73,9 @@ export class Manifests {
     decode: (bytes: Uint8Array, path: string) => Promise<T[]>,
   ): Promise<readonly T[]> {
     const path = this.pathOf(name);
-    return this.site.cache.get(path, async () => decode(await readRequired(this.site.fileSystem, { path, size }), path));
+    return this.site.cache.get(path, async () =>
+      decode(await readRequired(this.site.fileSystem, { path, size }), path),
+    );
   }
 }
 

@@ -51,7 +51,10 @@ export class Metadata {
   async require(): Promise<TableState> {
     const state = await this.current();
     if (state) return state;
-    throw new MillraceError('TABLE_NOT_FOUND', `${this.site.label} was dropped or renamed while this statement ran`);
+    throw new MillraceError(
+      'TABLE_NOT_FOUND',
+      `${this.site.label} was dropped or renamed while this statement ran`,
+    );
   }
 
   async resolve(version: TableVersion): Promise<Snapshot> {
@@ -63,11 +66,15 @@ export class Metadata {
       if (/^\d+$/.test(wanted)) return this.resolve({ kind: 'version', version: BigInt(wanted) });
       throw new MillraceError('TABLE_NOT_FOUND', `${label} has no tag ${displayValue(wanted)}`);
     }
-    const snapshot = await (typeof wanted === 'number' ? this.snapshots.asOf(wanted) : this.snapshots.find(Number(wanted)));
+    const snapshot = await (typeof wanted === 'number'
+      ? this.snapshots.asOf(wanted)
+      : this.snapshots.find(Number(wanted)));
     if (snapshot) return snapshot;
     const [earliest, latest] = await Promise.all([this.snapshots.earliest(), this.snapshots.latest()]);
     const instant = (millis: number): string => new Date(millis).toJSON() ?? `${millis}`;
-    const kept = earliest ? `It has the snapshots ${earliest.id} (${instant(earliest.timeMillis)}) to ${latest?.id}` : 'It has none yet';
+    const kept = earliest
+      ? `It has the snapshots ${earliest.id} (${instant(earliest.timeMillis)}) to ${latest?.id}`
+      : 'It has none yet';
     const missing = typeof wanted === 'number' ? `at or before ${instant(wanted)}` : wanted;
     throw new MillraceError('TABLE_NOT_FOUND', `${label} has no snapshot ${missing}. ${kept}`);
   }
@@ -75,12 +82,18 @@ export class Metadata {
   /** A data file's path, and those of its index files. */
   async pathsOf(file: DataFile): Promise<string[]> {
     const layout = await this.schemas.layout(file.schemaId);
-    return [layout.pathOf(file), ...file.record._EXTRA_FILES.map((name) => `${layout.directoryOf(file)}/${name}`)];
+    return [
+      layout.pathOf(file),
+      ...file.record._EXTRA_FILES.map((name) => `${layout.directoryOf(file)}/${name}`),
+    ];
   }
 
   async findReceipt(key: ReceiptKey): Promise<KeptReceipt | undefined> {
     await this.ledger.recover();
-    return (await this.ledger.findReceipt(key)) ?? (await this.schemaReceipts()).find((receipt) => sameReceiptKey(receipt, key));
+    return (
+      (await this.ledger.findReceipt(key)) ??
+      (await this.schemaReceipts()).find((receipt) => sameReceiptKey(receipt, key))
+    );
   }
 
   async receipts(): Promise<KeptReceipt[]> {

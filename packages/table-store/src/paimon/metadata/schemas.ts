@@ -56,7 +56,11 @@ export class Schemas {
   }
 
   layout(id: number): Promise<Layout> {
-    if (!this.layouts.has(id)) this.layouts.set(id, this.read(id).then((schema) => new Layout(schema, this.site)));
+    if (!this.layouts.has(id))
+      this.layouts.set(
+        id,
+        this.read(id).then((schema) => new Layout(schema, this.site)),
+      );
     return this.layouts.get(id)!;
   }
 
@@ -83,7 +87,12 @@ export class Schemas {
     if (!schema) return undefined;
     const lists = [schema.fields, schema.partitionKeys, schema.primaryKeys];
     const whole = schema.id === id && lists.every(Array.isArray) && typeof schema.options === 'object';
-    if (!whole || !schema.fields.every((field) => Number.isInteger(field?.id) && typeof field.name === 'string' && field.type)) {
+    if (
+      !whole ||
+      !schema.fields.every(
+        (field) => Number.isInteger(field?.id) && typeof field.name === 'string' && field.type,
+      )
+    ) {
       throw corrupt(path, 'is damaged: it is not a Paimon schema');
     }
     if (schema.millrace) checkVersion(schema.millrace, path);

@@ -37,7 +37,8 @@ export async function readSnapshotFile(fileSystem: FileSystem, path: string): Pr
     throw corrupt(path, 'is damaged: it is not a Paimon snapshot');
   }
   const optional = [snapshot.changelogManifestList, snapshot.indexManifest].filter(Boolean);
-  for (const name of [snapshot.baseManifestList, snapshot.deltaManifestList, ...optional]) checkFileName(name, path);
+  for (const name of [snapshot.baseManifestList, snapshot.deltaManifestList, ...optional])
+    checkFileName(name, path);
   return snapshot;
 }
 
@@ -81,7 +82,7 @@ export class Snapshots {
   async asOf(millis: number): Promise<Snapshot | undefined> {
     const ids = await this.ids();
     let found: Snapshot | undefined;
-    for (let [low, high] = [0, ids.length - 1]; low <= high; ) {
+    for (let [low, high] = [0, ids.length - 1]; low <= high;) {
       const middle = (low + high) >>> 1;
       const snapshot = await this.find(ids[middle]!);
       if (snapshot && snapshot.timeMillis > millis) high = middle - 1;
@@ -93,7 +94,10 @@ export class Snapshots {
   /** The commit. Gives false if a rival has taken the id. */
   async publish(snapshot: Snapshot): Promise<boolean> {
     if (!(await this.fileSystem.createIfAbsent(this.pathOf(snapshot.id), printJson(snapshot)))) return false;
-    await Promise.all([this.setHint('LATEST', snapshot.id), snapshot.id === 1 && this.setHint('EARLIEST', 1)]);
+    await Promise.all([
+      this.setHint('LATEST', snapshot.id),
+      snapshot.id === 1 && this.setHint('EARLIEST', 1),
+    ]);
     return true;
   }
 
@@ -108,7 +112,7 @@ export class Snapshots {
   }
 
   private async fromListing(index: 0 | -1): Promise<Snapshot | undefined> {
-    for (let tried: number | undefined; ; ) {
+    for (let tried: number | undefined; ;) {
       const id = (await this.ids()).at(index);
       if (id === undefined) return undefined;
       if (id === tried) throw corrupt(this.pathOf(id), 'is listed, and cannot be read');
@@ -127,6 +131,8 @@ export class Snapshots {
   }
 
   private async setHint(name: string, id: number): Promise<void> {
-    await this.fileSystem.replace(`${this.directory}/${name}`, Buffer.from(String(id))).catch(() => undefined);
+    await this.fileSystem
+      .replace(`${this.directory}/${name}`, Buffer.from(String(id)))
+      .catch(() => undefined);
   }
 }

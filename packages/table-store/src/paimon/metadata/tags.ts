@@ -15,7 +15,9 @@ export class Tags {
 
   async all(): Promise<Map<string, Snapshot>> {
     const names = await listSuffixes(this.site.fileSystem, `${this.site.location}/tag`, 'tag-');
-    const tags = await mapConcurrently(names.sort(), 16, (name) => readSnapshotFile(this.site.fileSystem, this.pathOf(name)));
+    const tags = await mapConcurrently(names.sort(), 16, (name) =>
+      readSnapshotFile(this.site.fileSystem, this.pathOf(name)),
+    );
     return new Map(tags.flatMap((tag, index) => (tag ? [[names[index]!, tag]] : [])));
   }
 

@@ -23,13 +23,17 @@ export function evolve(sql: string, stored: Field, wanted: Field, format: DataFo
     const [oldParts, parts] = [partsOf(fromJson), partsOf(toJson)];
     const isUnchanged = parts.every((part, index) => {
       const old = oldParts[index];
-      return old && old.id === part.id && old.name === part.name && convert('part', old.type, part.type) === 'part';
+      return (
+        old && old.id === part.id && old.name === part.name && convert('part', old.type, part.type) === 'part'
+      );
     });
     if (isUnchanged && oldParts.length === parts.length) return value;
     return rebuild(value, to, (index, get) => {
       const part = parts[index]!;
       const old = part.id === undefined ? oldParts[index] : oldParts.find(({ id }) => id === part.id);
-      return old ? convert(get(old.name), old.type, part.type) : `CAST(NULL AS ${duckType(toDataType(part.type, owner))})`;
+      return old
+        ? convert(get(old.name), old.type, part.type)
+        : `CAST(NULL AS ${duckType(toDataType(part.type, owner))})`;
     });
   }
 

@@ -32,10 +32,18 @@ export function noRows(fields: readonly Field[], more: readonly string[] = []): 
  * A query of the files' rows as they are stored, in the files' order, mapped onto the view's schema. A keyed
  * table's have `kind` and `seq` too. Keys are always taken from the value columns.
  */
-export async function readFiles(view: TableView, files: readonly DataFile[], reading: FileReading, scratch: Scratch): Promise<string> {
+export async function readFiles(
+  view: TableView,
+  files: readonly DataFile[],
+  reading: FileReading,
+  scratch: Scratch,
+): Promise<string> {
   const { layout } = view;
   if (files.length === 0) {
-    const system = [...(layout.keyed ? ['0::TINYINT AS kind', '0::BIGINT AS seq'] : []), ...(reading.numberOf ? ['0 AS file', '0::BIGINT AS pos'] : [])];
+    const system = [
+      ...(layout.keyed ? ['0::TINYINT AS kind', '0::BIGINT AS seq'] : []),
+      ...(reading.numberOf ? ['0 AS file', '0::BIGINT AS pos'] : []),
+    ];
     return noRows(reading.fields, system);
   }
   const masked = files.filter((file) => reading.deletions?.has(file));
@@ -47,34 +55,60 @@ export async function readFiles(view: TableView, files: readonly DataFile[], rea
 }
 
 /** The same, with each row's `file`, which is an index into `files`, and its `pos`. */
-export function readNumberedFiles(view: TableView, files: readonly DataFile[], fields: readonly Field[], scratch: Scratch): Promise<string> {
+export function readNumberedFiles(
+  view: TableView,
+  files: readonly DataFile[],
+  fields: readonly Field[],
+  scratch: Scratch,
+): Promise<string> {
   const numbers = new Map(files.map((file, index) => [file, index]));
   return readFiles(view, files, { fields, numberOf: (file) => numbers.get(file)! }, scratch);
 }
 
-async function readAlike(view: TableView, files: readonly DataFile[], { fields, numberOf }: FileReading, scratch: Scratch): Promise<string> {
+async function readAlike(
+  view: TableView,
+  files: readonly DataFile[],
+  { fields, numberOf }: FileReading,
+  scratch: Scratch,
+): Promise<string> {
   const { layout, metadata, context } = view;
-  const written = files[0]!.schemaId === layout.id ? layout : await metadata.schemas.layout(files[0]!.schemaId);
+  const written =
+    files[0]!.schemaId === layout.id ? layout : await metadata.schemas.layout(files[0]!.schemaId);
   const format = formatOfFile(files[0]!.name, layout);
-  const sized = files.map((file) => ({ path: written.pathOf(file), size: file.size, rowCount: file.rowCount }));
+  const sized = files.map((file) => ({
+    path: written.pathOf(file),
+    size: file.size,
+    rowCount: file.rowCount,
+  }));
   const borrowed = await metadata.site.fileSystem.borrow(sized, context.signal);
   scratch.defer(() => borrowed.release());
 
   const stored = written.fields.filter(({ id }) => fields.some((field) => field.id === id));
-  const columns = (stored.length > 0 ? stored : written.fields.slice(0, 1)).map(({ name, type, sql }) => ({ name, type, as: `stored_${sql}` }));
+  const columns = (stored.length > 0 ? stored : written.fields.slice(0, 1)).map(({ name, type, sql }) => ({
+    name,
+    type,
+    as: `stored_${sql}`,
+  }));
   const values = fields.map((field) => {
     const old = stored.find(({ id }) => id === field.id);
-    const sql = old ? evolve(`stored_${old.sql}`, old, field, format, layout.label) : `CAST(NULL AS ${duckType(field.type)})`;
+    const sql = old
+      ? evolve(`stored_${old.sql}`, old, field, format, layout.label)
+      : `CAST(NULL AS ${duckType(field.type)})`;
     return `${sql} AS ${field.sql}`;
   });
   if (layout.keyed) {
-    columns.push({ name: KIND_COLUMN, type: types.tinyint, as: 'kind' }, { name: SEQUENCE_COLUMN, type: types.bigint, as: 'seq' });
+    columns.push(
+      { name: KIND_COLUMN, type: types.tinyint, as: 'kind' },
+      { name: SEQUENCE_COLUMN, type: types.bigint, as: 'seq' },
+    );
     values.push('kind', 'seq');
   }
   if (numberOf) {
     const numbers = files.map(numberOf);
     const index = 'CAST(file_index AS INTEGER)';
-    const number = numbers.every((each, at) => each === numbers[0]! + at) ? `${index} + ${numbers[0]}` : `[${numbers.join(', ')}][${index} + 1]`;
+    const number = numbers.every((each, at) => each === numbers[0]! + at)
+      ? `${index} + ${numbers[0]}`
+      : `[${numbers.join(', ')}][${index} + 1]`;
     values.push(`${number} AS file`, 'file_row_number AS pos');
   }
   const local = sized.map((file, index) => ({ ...file, localPath: borrowed.localPaths[index]! }));
@@ -96,7 +130,13 @@ async function withoutDeletions(
       return { rowCount: some.length, columns: [some.map(() => numbers.get(file)!), some] };
     });
   });
-  const deleted = await scratch.load([{ name: 'file', type: types.integer }, { name: 'pos', type: types.bigint }], pages);
+  const deleted = await scratch.load(
+    [
+      { name: 'file', type: types.integer },
+      { name: 'pos', type: types.bigint },
+    ],
+    pages,
+  );
   const rows = await readFiles(view, files, { fields, numberOf: (file) => numbers.get(file)! }, scratch);
   return `SELECT * ${numberOf ? '' : 'EXCLUDE (file, pos)'} FROM (${matching(rows, 'ANTI', deleted, ['file', 'pos'])})`;
 }

@@ -24,7 +24,11 @@ export class FileSelector {
     this.condition = toCondition(filters, layout.fields);
   }
 
-  keepsManifest({ _PARTITION_STATS: stats, _NUM_ADDED_FILES: added, _NUM_DELETED_FILES: deleted }: ManifestRecord): boolean {
+  keepsManifest({
+    _PARTITION_STATS: stats,
+    _NUM_ADDED_FILES: added,
+    _NUM_DELETED_FILES: deleted,
+  }: ManifestRecord): boolean {
     return this.test((field) => {
       const index = this.layout.partition.indexOf(field);
       return index < 0 ? undefined : decodeStats(stats, index, field.type, Number(added + deleted));
@@ -47,7 +51,8 @@ export class FileSelector {
 
   private keyStatistics(file: DataFile, field: Field): ColumnStatistics | undefined {
     const { partition, key } = this.layout;
-    if (partition.includes(field)) return constantStatistics(this.layout.partitionOf(file)[partition.indexOf(field)] ?? null);
+    if (partition.includes(field))
+      return constantStatistics(this.layout.partitionOf(file)[partition.indexOf(field)] ?? null);
     const index = key.indexOf(field);
     if (index < 0) return undefined;
     if (index > 0) return decodeStats(file.record._KEY_STATS, index, field.type, file.rowCount);
@@ -59,7 +64,8 @@ export class FileSelector {
     if (totalBuckets <= 1 || this.layout.buckets < 0) return true;
     if (this.hashes === undefined) this.hashes = this.possibleHashes();
     if (!this.hashes) return true;
-    if (!this.buckets.has(totalBuckets)) this.buckets.set(totalBuckets, new Set(this.hashes.map((hash) => bucketOf(hash, totalBuckets))));
+    if (!this.buckets.has(totalBuckets))
+      this.buckets.set(totalBuckets, new Set(this.hashes.map((hash) => bucketOf(hash, totalBuckets))));
     return this.buckets.get(totalBuckets)!.has(bucket);
   }
 
@@ -70,7 +76,13 @@ export class FileSelector {
     for (const { name, type } of bucketKey) {
       const data = possibleData(this.condition, name);
       // The two zeros are equal, and hash differently.
-      if (!data || data.length * keys.length > MOST_HASHED_KEYS || type.kind === 'real' || type.kind === 'double') return null;
+      if (
+        !data ||
+        data.length * keys.length > MOST_HASHED_KEYS ||
+        type.kind === 'real' ||
+        type.kind === 'double'
+      )
+        return null;
       keys = keys.flatMap((key) => data.map((datum) => [...key, datum]));
     }
     return unique(keys.map((key) => hashKey(key, typesOf(bucketKey))));
@@ -84,6 +96,8 @@ function valueStatistics(file: DataFile, field: Field, written: Layout): ColumnS
   const index = file.record._VALUE_STATS_COLS?.indexOf(old.name) ?? written.fields.indexOf(old);
   if (index < 0) return undefined;
   const statistics = decodeStats(file.record._VALUE_STATS, index, old.type, file.rowCount);
-  const [min, max] = [statistics.min, statistics.max].map((datum) => (datum === undefined ? undefined : widenDatum(datum, old.type, field.type)));
+  const [min, max] = [statistics.min, statistics.max].map((datum) =>
+    datum === undefined ? undefined : widenDatum(datum, old.type, field.type),
+  );
   return { ...statistics, min, max };
 }

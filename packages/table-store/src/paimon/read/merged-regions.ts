@@ -29,16 +29,27 @@ interface Contest {
 const rowsOf = (files: readonly DataFile[]): number => sumOf(files, (file) => file.rowCount);
 
 /** A query of one record for each key of the regions, with the columns of `fields`, `kind` and `seq`. */
-export async function readRegions(view: TableView, regions: readonly Region[], reading: MergedReading, scratch: Scratch): Promise<string> {
+export async function readRegions(
+  view: TableView,
+  regions: readonly Region[],
+  reading: MergedReading,
+  scratch: Scratch,
+): Promise<string> {
   const { layout } = view;
   const contested = regions.filter((region) => region.length > 1);
   const inputs = contested.length > 0 ? mergeEngineOf(layout).inputs : [];
-  const reader = new RegionReader(view, unique([...reading.fields, ...layout.primaryKey, ...inputs]), reading, scratch);
+  const reader = new RegionReader(
+    view,
+    unique([...reading.fields, ...layout.primaryKey, ...inputs]),
+    reading,
+    scratch,
+  );
   const lone = regions.filter((region) => region.length === 1).flat();
   const queries = lone.length > 0 || contested.length === 0 ? [await reader.direct(lone)] : [];
   // Regions share no keys, so one query merges many. A key that is not hashed may visit several buckets.
-  const batches = groupBy(contested.map((region) => contestOf(region, view)), (contest) =>
-    [contest.superseded, layout.buckets < 0 && contest.base[0]!.bucket].join(),
+  const batches = groupBy(
+    contested.map((region) => contestOf(region, view)),
+    (contest) => [contest.superseded, layout.buckets < 0 && contest.base[0]!.bucket].join(),
   );
   for (const batch of batches.values()) queries.push(...(await reader.merged(batch)));
   return `SELECT ${recordColumns(reading.fields)} FROM (${unionAll(queries)})`;
@@ -71,9 +82,18 @@ class RegionReader {
     const baseFiles = contests.flatMap(({ base }) => base);
     const otherFiles = contests.flatMap(({ others }) => others.flatMap(({ files }) => files));
     const all = [...baseFiles, ...otherFiles];
-    const key = unique(all.map((file) => file.partitionId)).length > 1 ? unique([...layout.partition, ...layout.key]) : layout.key;
+    const key =
+      unique(all.map((file) => file.partitionId)).length > 1
+        ? unique([...layout.partition, ...layout.key])
+        : layout.key;
     const tied = contests.some((contest) => contest.mayTie);
-    const numbers = tied ? new Map(all.toSorted((left, right) => (left.name < right.name ? -1 : 1)).map((file, index) => [file, index])) : undefined;
+    const numbers = tied
+      ? new Map(
+          all
+            .toSorted((left, right) => (left.name < right.name ? -1 : 1))
+            .map((file, index) => [file, index]),
+        )
+      : undefined;
     const [base, others] = [await this.records(baseFiles, numbers), await this.records(otherFiles, numbers)];
     const { superseded } = contests[0]!;
 
@@ -93,13 +113,20 @@ class RegionReader {
     ];
   }
 
-  private async records(files: readonly DataFile[], numbers?: ReadonlyMap<DataFile, number>): Promise<string> {
+  private async records(
+    files: readonly DataFile[],
+    numbers?: ReadonlyMap<DataFile, number>,
+  ): Promise<string> {
     const { narrow, deletions } = this.reading;
     const { options } = this.view.layout;
     const numberOf = numbers && ((file: DataFile): number => numbers.get(file)!);
     let sql = await readFiles(this.view, files, { fields: this.fields, deletions, numberOf }, this.scratch);
     // Early releases of Paimon stored the retractions that they were told to ignore.
-    if (options.get(OPTIONS.ignoreDelete) && options.get(OPTIONS.mergeEngine) !== 'aggregation' && files.some((file) => file.mayRetract)) {
+    if (
+      options.get(OPTIONS.ignoreDelete) &&
+      options.get(OPTIONS.mergeEngine) !== 'aggregation' &&
+      files.some((file) => file.mayRetract)
+    ) {
       sql = `FROM (${sql}) WHERE NOT ${retracts('kind')}`;
     }
     return narrow?.(sql) ?? sql;

@@ -13,13 +13,23 @@ export interface ScanPlan {
   readonly statistics: Readonly<Record<string, number>>;
 }
 
-export async function planScan(view: TableView, snapshot: Snapshot | undefined, selector: FileSelector): Promise<ScanPlan> {
+export async function planScan(
+  view: TableView,
+  snapshot: Snapshot | undefined,
+  selector: FileSelector,
+): Promise<ScanPlan> {
   const { manifests } = view.metadata;
   const all = await manifests.ofSnapshot(snapshot);
   const read = all.filter((manifest) => selector.keepsManifest(manifest));
-  const live = read.length === all.length ? await manifests.liveFiles(snapshot) : applyEntries(await manifests.entries(read));
+  const live =
+    read.length === all.length
+      ? await manifests.liveFiles(snapshot)
+      : applyEntries(await manifests.entries(read));
   const regions: Region[] = [];
-  for (const region of divide(view, live.filter((file) => selector.keepsKeys(file)))) {
+  for (const region of divide(
+    view,
+    live.filter((file) => selector.keepsKeys(file)),
+  )) {
     if (await mightHoldValues(view, region, selector)) regions.push(region);
   }
   const files = sumOf(regions, (region) => region.length);
@@ -30,26 +40,40 @@ export async function planScan(view: TableView, snapshot: Snapshot | undefined, 
       'manifests read': read.length,
       'manifests pruned': all.length - read.length,
       'files read': files,
-      'files pruned': sumOf(all, (manifest) => Number(manifest._NUM_ADDED_FILES - manifest._NUM_DELETED_FILES)) - files,
-      ...(view.layout.keyed && { 'regions read directly': regions.length - merged, 'regions merged': merged }),
+      'files pruned':
+        sumOf(all, (manifest) => Number(manifest._NUM_ADDED_FILES - manifest._NUM_DELETED_FILES)) - files,
+      ...(view.layout.keyed && {
+        'regions read directly': regions.length - merged,
+        'regions merged': merged,
+      }),
     },
   };
 }
 
 function divide({ layout }: TableView, files: readonly DataFile[]): Region[] {
-  if (!layout.keyed) return files.toSorted((left, right) => Number(left.minSequence - right.minSequence)).map((file) => [file]);
+  if (!layout.keyed)
+    return files
+      .toSorted((left, right) => Number(left.minSequence - right.minSequence))
+      .map((file) => [file]);
   // As in Java, rows do not count until a compaction has given them a bucket, or has masked those they replace.
   const placed = files.filter(({ bucket }) => bucket >= 0);
   if (layout.options.get(OPTIONS.deletionVectors) && !layout.options.get(OPTIONS.mergeOnRead)) {
     return placed.filter(({ level }) => level > 0).map((file) => [file]);
   }
-  return [...groupBy(placed, (file) => file.bucketId).values()].flatMap((bucket) => regionsOf(bucket, layout));
+  return [...groupBy(placed, (file) => file.bucketId).values()].flatMap((bucket) =>
+    regionsOf(bucket, layout),
+  );
 }
 
 /** A region is kept or dropped whole: without its newer file, an older file's rows would come back. */
-async function mightHoldValues({ layout, metadata }: TableView, region: Region, selector: FileSelector): Promise<boolean> {
+async function mightHoldValues(
+  { layout, metadata }: TableView,
+  region: Region,
+  selector: FileSelector,
+): Promise<boolean> {
   const combines = ['partial-update', 'aggregation'].includes(layout.options.get(OPTIONS.mergeEngine));
   if (region.length > 1 && combines) return true;
-  for (const file of region) if (selector.keepsValues(file, await metadata.schemas.layout(file.schemaId))) return true;
+  for (const file of region)
+    if (selector.keepsValues(file, await metadata.schemas.layout(file.schemaId))) return true;
   return false;
 }

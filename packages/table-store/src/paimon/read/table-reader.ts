@@ -1,4 +1,12 @@
-import { predicateColumns, types, type Column, type Predicate, type RowSource, type Scan, type ScanRequest } from '@millrace/core';
+import {
+  predicateColumns,
+  types,
+  type Column,
+  type Predicate,
+  type RowSource,
+  type Scan,
+  type ScanRequest,
+} from '@millrace/core';
 import { unique } from '../../data/collections.js';
 import { filterSql, filtersOfKeys } from '../../data/filters.js';
 import { Scratch } from '../../data/scratch.js';
@@ -73,34 +81,50 @@ export class TableReader {
   async lookUp(keys: KeySet, fields: readonly Field[], scratch: Scratch): Promise<string> {
     const { regions } = await this.plan(keys.filters);
     const key = sqlOf(this.view.layout.primaryKey);
-    const narrow = (records: string): string => matching(this.where(records, keys.filters), 'SEMI', keys.sql, key);
+    const narrow = (records: string): string =>
+      matching(this.where(records, keys.filters), 'SEMI', keys.sql, key);
     return readRegions(this.view, regions, { fields, narrow }, scratch);
   }
 
-  private async select(plan: ScanPlan, columns: readonly string[], filters: readonly Predicate[], scratch: Scratch): Promise<string> {
+  private async select(
+    plan: ScanPlan,
+    columns: readonly string[],
+    filters: readonly Predicate[],
+    scratch: Scratch,
+  ): Promise<string> {
     const { layout } = this.view;
     const isPlace = (name: string): boolean =>
-      [FILE_COLUMN.name, POSITION_COLUMN.name].includes(name) && !layout.fields.some((field) => field.name === name);
+      [FILE_COLUMN.name, POSITION_COLUMN.name].includes(name) &&
+      !layout.fields.some((field) => field.name === name);
     const names = unique([...columns.filter((name) => !isPlace(name)), ...filters.flatMap(predicateColumns)]);
     const fields = names.map((name) => layout.field(name));
     const files = plan.regions.flat();
     const deletions = await readDeletions(this.view, this.snapshot, files);
-    const selected = columns.map((name) => (isPlace(name) ? name.slice(1) : layout.field(name).sql)).join(', ');
+    const selected = columns
+      .map((name) => (isPlace(name) ? name.slice(1) : layout.field(name).sql))
+      .join(', ');
 
     if (!layout.keyed) {
       const numberOf = columns.some(isPlace) ? (file: DataFile): number => this.numberOf(file) : undefined;
       return `SELECT ${selected} FROM (${this.where(await readFiles(this.view, files, { fields, deletions, numberOf }, scratch), filters)})`;
     }
     // A merge can change a value, so only a filter on the key may run before it.
-    const early = filters.filter((filter) => predicateColumns(filter).every((name) => layout.primaryKey.includes(layout.field(name))));
+    const early = filters.filter((filter) =>
+      predicateColumns(filter).every((name) => layout.primaryKey.includes(layout.field(name))),
+    );
     const narrow = (records: string): string => this.where(records, early);
     const rows = await readRegions(this.view, plan.regions, { fields, deletions, narrow }, scratch);
-    return `SELECT ${selected} FROM (${this.where(rows, filters.filter((filter) => !early.includes(filter)))})`;
+    return `SELECT ${selected} FROM (${this.where(
+      rows,
+      filters.filter((filter) => !early.includes(filter)),
+    )})`;
   }
 
   private where(rows: string, filters: readonly Predicate[]): string {
     const { layout } = this.view;
-    return filters.length === 0 ? rows : `FROM (${rows}) WHERE ${filterSql(filters, layout.fields, (name) => layout.field(name).sql)}`;
+    return filters.length === 0
+      ? rows
+      : `FROM (${rows}) WHERE ${filterSql(filters, layout.fields, (name) => layout.field(name).sql)}`;
   }
 
   private numberOf(file: DataFile): number {

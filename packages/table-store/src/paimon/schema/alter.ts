@@ -26,9 +26,19 @@ export interface AlterState {
 }
 
 /** The next schema. Fields keep their ids, and no id is ever used again, so no data file is rewritten. */
-export function alterSchema(state: AlterState, alteration: Exclude<Alteration, { kind: 'rename-table' }>): SchemaFile {
+export function alterSchema(
+  state: AlterState,
+  alteration: Exclude<Alteration, { kind: 'rename-table' }>,
+): SchemaFile {
   const { schema } = state.layout;
-  const next = { ...schema, version: 3, id: schema.id + 1, options: storedOptions(schema), timeMillis: Date.now(), millrace: undefined };
+  const next = {
+    ...schema,
+    version: 3,
+    id: schema.id + 1,
+    options: storedOptions(schema),
+    timeMillis: Date.now(),
+    millrace: undefined,
+  };
   switch (alteration.kind) {
     case 'add-column':
       return { ...next, ...addColumn(state, alteration) };
@@ -39,18 +49,36 @@ export function alterSchema(state: AlterState, alteration: Exclude<Alteration, {
     case 'modify-column':
       return { ...next, fields: modifyColumn(state, alteration) };
     case 'set-properties':
-      return { ...next, options: changeOptions(state, { ...next.options, ...normalise(alteration.properties) }) };
+      return {
+        ...next,
+        options: changeOptions(state, { ...next.options, ...normalise(alteration.properties) }),
+      };
     case 'reset-properties':
-      return { ...next, options: changeOptions(state, without(next.options, (key) => alteration.keys.includes(key))) };
+      return {
+        ...next,
+        options: changeOptions(
+          state,
+          without(next.options, (key) => alteration.keys.includes(key)),
+        ),
+      };
     default:
-      throw refusal(state.layout, "a Paimon table's partitioning is fixed for life. An Iceberg table's can change");
+      throw refusal(
+        state.layout,
+        "a Paimon table's partitioning is fixed for life. An Iceberg table's can change",
+      );
   }
 }
 
-function addColumn({ layout, written, settings }: AlterState, { column, place }: Change<'add-column'>): Partial<SchemaFile> {
+function addColumn(
+  { layout, written, settings }: AlterState,
+  { column, place }: Change<'add-column'>,
+): Partial<SchemaFile> {
   checkFree(layout, column.name);
   if (written && (column.notNull || column.defaultValue !== undefined)) {
-    throw refusal(layout, `the rows that it has would read NULL in ${displayName(column.name)}, so leave out NOT NULL and DEFAULT`);
+    throw refusal(
+      layout,
+      `the rows that it has would read NULL in ${displayName(column.name)}, so leave out NOT NULL and DEFAULT`,
+    );
   }
   let { highestFieldId } = layout.schema;
   const field = defineField(column, settings, () => ++highestFieldId);
@@ -66,20 +94,35 @@ function dropColumn(layout: Layout, { column }: Change<'drop-column'>): Partial<
       : holdsColumnNames(key) && value.split(',').includes(column),
   );
   if (isKey(layout, field) || orders) {
-    throw refusal(layout, `${displayName(column)} is part of its primary key, partitioning, bucket key or sequence`);
+    throw refusal(
+      layout,
+      `${displayName(column)} is part of its primary key, partitioning, bucket key or sequence`,
+    );
   }
   // A later column of this name must not inherit its function or its group.
-  const rest = Object.entries(without(options, (key) => key.startsWith(`fields.${column}.`))).flatMap(([key, value]) => {
-    const names = holdsColumnNames(key) ? value.split(',').filter((name) => name !== column).join(',') : value;
-    if (names === '' && value !== '') throw refusal(layout, `${displayName(column)} is the last column of '${key}'`);
-    return [[key, names] as const];
-  });
-  return { fields: layout.schema.fields.filter(({ id }) => id !== field.id), options: Object.fromEntries(rest) };
+  const rest = Object.entries(without(options, (key) => key.startsWith(`fields.${column}.`))).flatMap(
+    ([key, value]) => {
+      const names = holdsColumnNames(key)
+        ? value
+            .split(',')
+            .filter((name) => name !== column)
+            .join(',')
+        : value;
+      if (names === '' && value !== '')
+        throw refusal(layout, `${displayName(column)} is the last column of '${key}'`);
+      return [[key, names] as const];
+    },
+  );
+  return {
+    fields: layout.schema.fields.filter(({ id }) => id !== field.id),
+    options: Object.fromEntries(rest),
+  };
 }
 
 function renameColumn(layout: Layout, { column, to }: Change<'rename-column'>): Partial<SchemaFile> {
   const field = layout.field(column);
-  if (layout.partition.includes(field)) throw refusal(layout, `its directories are named after the partition column ${displayName(column)}`);
+  if (layout.partition.includes(field))
+    throw refusal(layout, `its directories are named after the partition column ${displayName(column)}`);
   checkFree(layout, to, field);
   const rename = (name: string): string => (name === column ? to : name);
   const options = Object.entries(storedOptions(layout.schema)).map(([key, value]): [string, string] => {
@@ -96,38 +139,59 @@ function renameColumn(layout: Layout, { column, to }: Change<'rename-column'>): 
   };
 }
 
-function modifyColumn({ layout, written, settings }: AlterState, change: Change<'modify-column'>): FieldJson[] {
+function modifyColumn(
+  { layout, written, settings }: AlterState,
+  change: Change<'modify-column'>,
+): FieldJson[] {
   const field = layout.field(change.column);
   const name = displayName(field.name);
   let { type } = field.json;
   const wanted = change.type && storableType({ name: field.name, type: change.type }, settings);
   if (wanted && typeName(wanted) !== typeName(field.type)) {
-    if (isKey(layout, field)) throw refusal(layout, `the type of ${name} decides where its rows are, since it is part of a key`);
+    if (isKey(layout, field))
+      throw refusal(layout, `the type of ${name} decides where its rows are, since it is part of a key`);
     if (!isWidening(field.type, wanted)) {
-      throw refusal(layout, `${name} can only be widened, and not every ${typeName(field.type)} is exactly a ${typeName(wanted)}`);
+      throw refusal(
+        layout,
+        `${name} can only be widened, and not every ${typeName(field.type)} is exactly a ${typeName(wanted)}`,
+      );
     }
     type = retype(type, wanted);
   }
   if (change.notNull !== undefined && change.notNull !== field.notNull) {
-    if (layout.primaryKey.includes(field)) throw refusal(layout, `${name} is part of the primary key, so it is NOT NULL`);
-    if (change.notNull && written) throw refusal(layout, `${name} cannot become NOT NULL once the table has been written to`);
+    if (layout.primaryKey.includes(field))
+      throw refusal(layout, `${name} is part of the primary key, so it is NOT NULL`);
+    if (change.notNull && written)
+      throw refusal(layout, `${name} cannot become NOT NULL once the table has been written to`);
     type = withNotNull(type, change.notNull);
   }
   const modified = { ...field.json, type };
-  return placed(layout, layout.schema.fields.map((each) => (each.id === field.id ? modified : each)), modified, change.place);
+  return placed(
+    layout,
+    layout.schema.fields.map((each) => (each.id === field.id ? modified : each)),
+    modified,
+    change.place,
+  );
 }
 
 function changeOptions({ layout, written }: AlterState, next: Properties): Properties {
   const current = storedOptions(layout.schema);
   for (const key of Object.keys({ ...current, ...next }).filter((key) => current[key] !== next[key])) {
-    if (['primary-key', 'partition'].includes(key)) throw refusal(layout, `'${key}' is fixed when a table is created`);
+    if (['primary-key', 'partition'].includes(key))
+      throw refusal(layout, `'${key}' is fixed when a table is created`);
     const changesMode = key === OPTIONS.bucket.key && layout.buckets > 0 !== Number(next[key]) > 0;
-    if (written && (isFixedOption(key) || changesMode)) throw refusal(layout, `'${key}' says how its stored rows are laid out or merged`);
+    if (written && (isFixedOption(key) || changesMode))
+      throw refusal(layout, `'${key}' says how its stored rows are laid out or merged`);
   }
   return next;
 }
 
-function placed(layout: Layout, fields: readonly FieldJson[], field: FieldJson, place?: ColumnPlace): FieldJson[] {
+function placed(
+  layout: Layout,
+  fields: readonly FieldJson[],
+  field: FieldJson,
+  place?: ColumnPlace,
+): FieldJson[] {
   if (!place || (place !== 'first' && place.after === field.name)) return [...fields];
   const others = fields.filter((each) => each !== field);
   const index = place === 'first' ? 0 : others.findIndex(({ id }) => id === layout.field(place.after).id) + 1;
@@ -135,7 +199,8 @@ function placed(layout: Layout, fields: readonly FieldJson[], field: FieldJson, 
 }
 
 function checkFree(layout: Layout, name: string, except?: Field): void {
-  if (!layout.fields.some((field) => field !== except && field.name.toLowerCase() === name.toLowerCase())) return;
+  if (!layout.fields.some((field) => field !== except && field.name.toLowerCase() === name.toLowerCase()))
+    return;
   throw new MillraceError('ALREADY_EXISTS', `${layout.label} already has a column ${displayName(name)}`);
 }
 

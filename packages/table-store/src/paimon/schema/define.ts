@@ -14,7 +14,11 @@ import type { SchemaFile } from '../metadata/schemas.js';
 import { OPTIONS } from './options.js';
 
 /** The schema of a new table. One that replaces another goes on from its ids. */
-export function defineSchema(definition: TableDefinition, settings: Settings, replaced?: SchemaFile): SchemaFile {
+export function defineSchema(
+  definition: TableDefinition,
+  settings: Settings,
+  replaced?: SchemaFile,
+): SchemaFile {
   // Flink's users may spell the keys as options.
   const { 'primary-key': keyOption, partition: partitionOption, ...properties } = definition.properties;
   const transformed = definition.partitioning.find(({ transform }) => transform && transform !== 'identity');
@@ -25,7 +29,11 @@ export function defineSchema(definition: TableDefinition, settings: Settings, re
   const primaryKeys = oneOf('primary-key', definition.primaryKey, keyOption);
   let highestFieldId = replaced?.highestFieldId ?? -1;
   const fields = definition.columns.map((column) =>
-    defineField({ ...column, notNull: column.notNull || primaryKeys.includes(column.name) }, settings, () => ++highestFieldId),
+    defineField(
+      { ...column, notNull: column.notNull || primaryKeys.includes(column.name) },
+      settings,
+      () => ++highestFieldId,
+    ),
   );
   const keyed = primaryKeys.length > 0;
   return {
@@ -33,7 +41,11 @@ export function defineSchema(definition: TableDefinition, settings: Settings, re
     id: replaced ? replaced.id + 1 : 0,
     fields,
     highestFieldId,
-    partitionKeys: oneOf('partition', definition.partitioning.map(({ column }) => column), partitionOption),
+    partitionKeys: oneOf(
+      'partition',
+      definition.partitioning.map(({ column }) => column),
+      partitionOption,
+    ),
     primaryKeys,
     options: normalise({
       ...((keyed || properties[OPTIONS.bucketKey.key]) && { [OPTIONS.bucket.key]: '1' }),
@@ -49,7 +61,10 @@ export function defineField(column: ColumnDefinition, settings: Settings, nextId
   const type = storableType(column, settings);
   const { defaultValue } = column;
   if (defaultValue !== undefined && (isNested(type) || type.kind === 'binary')) {
-    throw new MillraceError('NOT_SUPPORTED', `The column ${displayName(column.name)} is binary or nested, so it cannot have a default`);
+    throw new MillraceError(
+      'NOT_SUPPORTED',
+      `The column ${displayName(column.name)} is binary or nested, so it cannot have a default`,
+    );
   }
   const text = defaultValue === undefined ? undefined : valueToText(defaultValue, type);
   return {
@@ -66,17 +81,27 @@ export function defineField(column: ColumnDefinition, settings: Settings, nextId
 export function normalise(options: Properties): Properties {
   const trim = (list: string): string => list.replace(/\s*,\s*/g, ',').trim();
   return Object.fromEntries(
-    Object.entries(options).map(([key, value]) => (holdsColumnNames(key) ? [trim(key), trim(value)] : [key, value])),
+    Object.entries(options).map(([key, value]) =>
+      holdsColumnNames(key) ? [trim(key), trim(value)] : [key, value],
+    ),
   );
 }
 
 export function holdsColumnNames(key: string): boolean {
-  const lists = [OPTIONS.bucketKey, OPTIONS.sequenceField, OPTIONS.rowKindField, OPTIONS.removingSequenceFields];
+  const lists = [
+    OPTIONS.bucketKey,
+    OPTIONS.sequenceField,
+    OPTIONS.rowKindField,
+    OPTIONS.removingSequenceFields,
+  ];
   return key.endsWith('.sequence-group') || lists.some((option) => option.key === key);
 }
 
 function oneOf(key: string, declared: readonly string[], option: string | undefined): readonly string[] {
   if (option === undefined) return declared;
   if (declared.length === 0) return option.split(',').map((name) => name.trim());
-  throw new MillraceError('INVALID_CONFIG', `The option '${key}' repeats a clause of the statement. Keep one of them`);
+  throw new MillraceError(
+    'INVALID_CONFIG',
+    `The option '${key}' repeats a clause of the statement. Keep one of them`,
+  );
 }

@@ -44,7 +44,10 @@ export class Layout {
     private readonly site: Pick<TableSite, 'label' | 'location' | 'defaults' | 'overrides'>,
   ) {
     this.id = schema.id;
-    this.options = new TableOptions({ ...site.defaults, ...storedOptions(schema), ...site.overrides }, site.label);
+    this.options = new TableOptions(
+      { ...site.defaults, ...storedOptions(schema), ...site.overrides },
+      site.label,
+    );
     this.fields = schema.fields.map((json) => ({
       id: json.id,
       name: json.name,
@@ -108,7 +111,11 @@ export class Layout {
 
   directoryOf(place: Pick<BucketPlace, 'partition' | 'bucket'>): string {
     const bucket = `bucket-${place.bucket < 0 ? 'postpone' : place.bucket}`;
-    return [this.site.location, ...(this.partition.length > 0 ? [this.partitionPath(place)] : []), bucket].join('/');
+    return [
+      this.site.location,
+      ...(this.partition.length > 0 ? [this.partitionPath(place)] : []),
+      bucket,
+    ].join('/');
   }
 
   pathOf(file: DataFile): string {

@@ -11,7 +11,12 @@ export interface Option<T> {
   readonly fixed?: boolean;
 }
 
-function option<T>(key: string, parser: Parser<T>, fallback: T, more?: Pick<Option<T>, 'aliases' | 'fixed'>): Option<T> {
+function option<T>(
+  key: string,
+  parser: Parser<T>,
+  fallback: T,
+  more?: Pick<Option<T>, 'aliases' | 'fixed'>,
+): Option<T> {
   return { key, parser, default: fallback, ...more };
 }
 
@@ -24,7 +29,10 @@ const count = (least: number): Parser<number> => integer(least, LARGEST_INT);
 // Java reads the same texts, and takes no fractions.
 const whole = (parser: Parser<number>, least: number): Parser<number> => ({
   expects: parser.expects,
-  parse: (text) => (!text.includes('.') && !/ib$/i.test(text) && parser.parse(text)! >= least ? parser.parse(text) : undefined),
+  parse: (text) =>
+    !text.includes('.') && !/ib$/i.test(text) && parser.parse(text)! >= least
+      ? parser.parse(text)
+      : undefined,
 });
 const size = whole(parsers.size, 1);
 
@@ -38,14 +46,23 @@ const buckets: Parser<number> = {
   parse: (text) => integer(-2, LARGEST_INT).parse(text) || undefined,
 };
 
-const fileName: Parser<string> = { expects: 'a part of a file name', parse: (text) => (isPathSafe(text) ? text : undefined) };
+const fileName: Parser<string> = {
+  expects: 'a part of a file name',
+  parse: (text) => (isPathSafe(text) ? text : undefined),
+};
 
 /** How many characters of a string's bounds are kept. -1 keeps no statistics. */
 const statsMode: Parser<number> = {
   expects: "'none', 'counts', 'truncate(16)' or 'full'",
   parse(text) {
     const length = /^truncate\(([1-9]\d*)\)$/i.exec(text)?.[1];
-    return length ? Number(length) : new Map([['none', -1], ['counts', 0], ['full', Infinity]]).get(text.toLowerCase());
+    return length
+      ? Number(length)
+      : new Map([
+          ['none', -1],
+          ['counts', 0],
+          ['full', Infinity],
+        ]).get(text.toLowerCase());
   },
 };
 
@@ -58,7 +75,12 @@ export const OPTIONS = {
   partitionLegacyName: option('partition.legacy-name', boolean, true, fixed),
   dynamicOverwrite: option('dynamic-partition-overwrite', boolean, false),
 
-  mergeEngine: option('merge-engine', choice('deduplicate', 'partial-update', 'aggregation', 'first-row'), 'deduplicate', fixed),
+  mergeEngine: option(
+    'merge-engine',
+    choice('deduplicate', 'partial-update', 'aggregation', 'first-row'),
+    'deduplicate',
+    fixed,
+  ),
   sequenceField: option('sequence.field', names, [], fixed),
   sequenceOrder: option('sequence.field.sort-order', choice('ascending', 'descending'), 'ascending', fixed),
   rowKindField: option<string | undefined>('rowkind.field', string, undefined, fixed),
@@ -71,10 +93,25 @@ export const OPTIONS = {
   removingSequenceFields: option('partial-update.remove-record-on-sequence-group', names, [], fixed),
   aggregationRemoves: option('aggregation.remove-record-on-delete', boolean, false, fixed),
   defaultFunction: option<string | undefined>('fields.default-aggregate-function', string, undefined, fixed),
-  changelogProducer: option('changelog-producer', choice('none', 'input', 'lookup', 'full-compaction'), 'none'),
+  changelogProducer: option(
+    'changelog-producer',
+    choice('none', 'input', 'lookup', 'full-compaction'),
+    'none',
+  ),
 
-  fileFormat: option('file.format', { expects: "'parquet' or 'avro'", parse: (text) => (/^(parquet|avro|orc)$/i.test(text) ? text.toLowerCase() : undefined) }, 'parquet'),
-  compression: option('file.compression', choice('zstd', 'snappy', 'gzip', 'deflate', 'lz4', 'none', 'uncompressed'), 'zstd'),
+  fileFormat: option(
+    'file.format',
+    {
+      expects: "'parquet' or 'avro'",
+      parse: (text) => (/^(parquet|avro|orc)$/i.test(text) ? text.toLowerCase() : undefined),
+    },
+    'parquet',
+  ),
+  compression: option(
+    'file.compression',
+    choice('zstd', 'snappy', 'gzip', 'deflate', 'lz4', 'none', 'uncompressed'),
+    'zstd',
+  ),
   zstdLevel: option('file.compression.zstd-level', integer(1, 22), 1),
   thinMode: option('data-file.thin-mode', boolean, false),
   dataPrefix: option('data-file.prefix', fileName, 'data-'),
@@ -106,7 +143,9 @@ export const OPTIONS = {
 } as const;
 
 export function isFixedOption(key: string): boolean {
-  return Object.values<Option<unknown>>(OPTIONS).some(({ fixed, aliases = [], key: own }) => fixed && [own, ...aliases].includes(key));
+  return Object.values<Option<unknown>>(OPTIONS).some(
+    ({ fixed, aliases = [], key: own }) => fixed && [own, ...aliases].includes(key),
+  );
 }
 
 export class TableOptions {
@@ -117,7 +156,9 @@ export class TableOptions {
 
   get<T>({ key, aliases = [], parser, default: fallback }: Option<T>): T {
     const given = [key, ...aliases].find((each) => Object.hasOwn(this.texts, each));
-    return given === undefined ? fallback : parseOrThrow(parser, this.texts[given]!, `The option '${given}' of ${this.label}`);
+    return given === undefined
+      ? fallback
+      : parseOrThrow(parser, this.texts[given]!, `The option '${given}' of ${this.label}`);
   }
 
   /** `fields.<column>.<name>` */

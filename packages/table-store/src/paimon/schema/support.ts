@@ -40,7 +40,11 @@ function broken({ options }: Layout, rules: readonly Rule[]): string | undefined
 
 export function checkReadable(layout: Layout): void {
   const feature = broken(layout, UNREADABLE);
-  if (feature) throw new MillraceError('NOT_SUPPORTED', `Cannot read ${layout.label}: it uses ${feature}, which is not supported`);
+  if (feature)
+    throw new MillraceError(
+      'NOT_SUPPORTED',
+      `Cannot read ${layout.label}: it uses ${feature}, which is not supported`,
+    );
 }
 
 export function checkWritable(layout: Layout): void {
@@ -50,7 +54,10 @@ export function checkWritable(layout: Layout): void {
 }
 
 export function unwritable(layout: Layout, feature: string): MillraceError {
-  return new MillraceError('NOT_SUPPORTED', `Cannot write ${layout.label}: writing a table with ${feature} is not supported`);
+  return new MillraceError(
+    'NOT_SUPPORTED',
+    `Cannot write ${layout.label}: writing a table with ${feature} is not supported`,
+  );
 }
 
 function unwritableLayout(layout: Layout): string | undefined {

@@ -7,11 +7,19 @@ import { OPTIONS, type Option } from './options.js';
 import { checkWritable } from './support.js';
 
 const RESERVED = /^(_KEY_.*|_SEQUENCE_NUMBER|_VALUE_KIND|_LEVEL|_ROW_ID|rowkind)$/;
-const FIELD_OPTION = /^fields\.(.+)\.(aggregate-function|ignore-retract|distinct|list-agg-delimiter|sequence-group)$/;
-const KEYED_ONLY = [OPTIONS.mergeEngine, OPTIONS.sequenceField, OPTIONS.rowKindField, OPTIONS.defaultFunction];
+const FIELD_OPTION =
+  /^fields\.(.+)\.(aggregate-function|ignore-retract|distinct|list-agg-delimiter|sequence-group)$/;
+const KEYED_ONLY = [
+  OPTIONS.mergeEngine,
+  OPTIONS.sequenceField,
+  OPTIONS.rowKindField,
+  OPTIONS.defaultFunction,
+];
 
 /** The columns that an option's key names, and the rest of the key. */
-export function parseFieldOption(key: string): { readonly columns: string[]; readonly name: string } | undefined {
+export function parseFieldOption(
+  key: string,
+): { readonly columns: string[]; readonly name: string } | undefined {
   const [, columns, name] = FIELD_OPTION.exec(key) ?? [];
   return name ? { columns: name === 'sequence-group' ? columns!.split(',') : [columns!], name } : undefined;
 }
@@ -22,7 +30,8 @@ export function validateLayout(layout: Layout): void {
   checkWritable(layout);
   const fault = columnFault(layout) ?? bucketFault(layout) ?? optionFault(layout);
   if (fault) throw new MillraceError('INVALID_CONFIG', `${layout.label} ${fault}`);
-  for (const { type } of layout.partition) checkPartitionType(type, layout.options.get(OPTIONS.partitionLegacyName));
+  for (const { type } of layout.partition)
+    checkPartitionType(type, layout.options.get(OPTIONS.partitionLegacyName));
   dataFormatOf(layout).check(layout);
   if (layout.keyed) mergeEngineOf(layout);
 }
@@ -30,28 +39,37 @@ export function validateLayout(layout: Layout): void {
 function columnFault(layout: Layout): string | undefined {
   const seen = new Set<string>();
   for (const { name } of layout.fields) {
-    if (RESERVED.test(name) || name === '') return `cannot have a column named ${displayName(name)}: Paimon reserves it`;
+    if (RESERVED.test(name) || name === '')
+      return `cannot have a column named ${displayName(name)}: Paimon reserves it`;
     if (seen.has(name.toLowerCase())) return `cannot have two columns named ${displayName(name)}`;
     seen.add(name.toLowerCase());
   }
   if (layout.fields.length === 0) return 'needs at least one column';
-  const sequence = layout.options.get(OPTIONS.sequenceField).map((name) => layout.field(name, "'sequence.field'"));
+  const sequence = layout.options
+    .get(OPTIONS.sequenceField)
+    .map((name) => layout.field(name, "'sequence.field'"));
   for (const fields of [layout.primaryKey, layout.partition, layout.bucketKey, sequence]) {
     const nested = fields.find(({ type }) => isNested(type));
     if (nested) return `cannot have the ${typeName(nested.type)} column ${displayName(nested.name)} in a key`;
     if (new Set(fields).size < fields.length) return 'cannot have a column twice in one key';
   }
-  if (layout.keyed && layout.key.length === 0) return 'needs a primary key column that is not a partition column';
+  if (layout.keyed && layout.key.length === 0)
+    return 'needs a primary key column that is not a partition column';
   return undefined;
 }
 
 function bucketFault(layout: Layout): string | undefined {
   if (layout.keyed) {
     const stranger = layout.bucketKey.find((field) => !layout.key.includes(field));
-    return stranger && `can have only primary key columns that are no partition columns in its 'bucket-key', not ${displayName(stranger.name)}`;
+    return (
+      stranger &&
+      `can have only primary key columns that are no partition columns in its 'bucket-key', not ${displayName(stranger.name)}`
+    );
   }
-  if (layout.buckets > 0 && layout.bucketKey.length === 0) return "has no primary key, so 'bucket' needs a 'bucket-key'";
-  if (layout.buckets < 0 && layout.bucketKey.length > 0) return "has a 'bucket-key', so 'bucket' must be at least 1";
+  if (layout.buckets > 0 && layout.bucketKey.length === 0)
+    return "has no primary key, so 'bucket' needs a 'bucket-key'";
+  if (layout.buckets < 0 && layout.bucketKey.length > 0)
+    return "has a 'bucket-key', so 'bucket' must be at least 1";
   const both = layout.bucketKey.find((field) => layout.partition.includes(field));
   return both && `cannot have the partition column ${displayName(both.name)} in its 'bucket-key'`;
 }
@@ -59,16 +77,21 @@ function bucketFault(layout: Layout): string | undefined {
 function optionFault(layout: Layout): string | undefined {
   const { options } = layout;
   const keys = Object.keys(options.texts);
-  for (const key of keys) for (const column of parseFieldOption(key)?.columns ?? []) layout.field(column, `'${key}'`);
+  for (const key of keys)
+    for (const column of parseFieldOption(key)?.columns ?? []) layout.field(column, `'${key}'`);
   if (options.get(OPTIONS.retainMin) > options.get(OPTIONS.retainMax)) {
     return `needs a '${OPTIONS.retainMin.key}' (10 by default) of at most its '${OPTIONS.retainMax.key}'`;
   }
   if (!layout.keyed) {
-    const producer = options.get(OPTIONS.changelogProducer) === 'none' ? undefined : OPTIONS.changelogProducer.key;
-    const key = producer ?? keys.find((key) => parseFieldOption(key) ?? KEYED_ONLY.some((option) => option.key === key));
+    const producer =
+      options.get(OPTIONS.changelogProducer) === 'none' ? undefined : OPTIONS.changelogProducer.key;
+    const key =
+      producer ??
+      keys.find((key) => parseFieldOption(key) ?? KEYED_ONLY.some((option) => option.key === key));
     return key && `has no primary key, which the option '${key}' needs`;
   }
   const kinds = options.get(OPTIONS.rowKindField);
-  if (kinds && layout.field(kinds, "'rowkind.field'").type.kind !== 'string') return "needs a STRING column as its 'rowkind.field'";
+  if (kinds && layout.field(kinds, "'rowkind.field'").type.kind !== 'string')
+    return "needs a STRING column as its 'rowkind.field'";
   return undefined;
 }

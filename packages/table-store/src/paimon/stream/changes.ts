@@ -17,7 +17,12 @@ import type { TableView } from '../table-view.js';
  * change, and has the same number in every run, so that a job can stop in the middle of a snapshot.
  */
 
-export async function wholeSnapshot(view: TableView, snapshot: Snapshot, fields: readonly Field[], scratch: Scratch): Promise<string> {
+export async function wholeSnapshot(
+  view: TableView,
+  snapshot: Snapshot,
+  fields: readonly Field[],
+  scratch: Scratch,
+): Promise<string> {
   const { layout } = view;
   const { regions } = await new TableReader(view, snapshot).plan([]);
   if (!layout.keyed) return appendChanges(view, [], regions.flat(), fields, scratch);
@@ -33,10 +38,12 @@ export async function snapshotChanges(
   fields: readonly Field[],
   scratch: Scratch,
 ): Promise<string> {
-  const files = (kind: string): DataFile[] => entries.flatMap((entry) => (entry.kind === kind ? [entry.file] : []));
+  const files = (kind: string): DataFile[] =>
+    entries.flatMap((entry) => (entry.kind === kind ? [entry.file] : []));
   if (!view.layout.keyed) return appendChanges(view, files('delete'), files('add'), fields, scratch);
   const pairs = await keyedPairs(view, snapshot, entries, scratch);
-  const kind = "CASE WHEN old IS NULL THEN '+I' WHEN new IS NULL THEN '-D' WHEN side = 0 THEN '-U' ELSE '+U' END AS row_kind";
+  const kind =
+    "CASE WHEN old IS NULL THEN '+I' WHEN new IS NULL THEN '-D' WHEN side = 0 THEN '-U' ELSE '+U' END AS row_kind";
   const values = fields.map(({ sql }) => `CASE side WHEN 0 THEN old.${sql} ELSE new.${sql} END AS ${sql}`);
   return (
     `SELECT ${[...values, kind].join(', ')}, step FROM (${pairs}), (VALUES (0), (1)) AS sides(side) ` +
@@ -45,8 +52,12 @@ export async function snapshotChanges(
 }
 
 /** The entries of a commit that can have changed a row. */
-export async function effectiveEntries({ metadata, layout }: TableView, snapshot: Snapshot): Promise<readonly ManifestEntry[]> {
-  const combines = layout.keyed && ['aggregation', 'partial-update'].includes(layout.options.get(OPTIONS.mergeEngine));
+export async function effectiveEntries(
+  { metadata, layout }: TableView,
+  snapshot: Snapshot,
+): Promise<readonly ManifestEntry[]> {
+  const combines =
+    layout.keyed && ['aggregation', 'partial-update'].includes(layout.options.get(OPTIONS.mergeEngine));
   const rewrites = snapshot.commitKind === 'COMPACT';
   if (rewrites && !combines) return [];
   const entries = await metadata.manifests.changes(snapshot);
@@ -55,12 +66,25 @@ export async function effectiveEntries({ metadata, layout }: TableView, snapshot
 }
 
 /** A query of `step`, and of a row as it was (`old`) and as it became (`new`). Either may be NULL. */
-async function keyedPairs(view: TableView, snapshot: Snapshot, entries: readonly ManifestEntry[], scratch: Scratch): Promise<string> {
+async function keyedPairs(
+  view: TableView,
+  snapshot: Snapshot,
+  entries: readonly ManifestEntry[],
+  scratch: Scratch,
+): Promise<string> {
   const { layout, metadata } = view;
   const key = sqlOf(layout.primaryKey);
   const row = `struct_pack(${sqlOf(layout.fields).join(', ')})`;
-  const logged = snapshot.commitKind === 'APPEND' && lastWriteWins(layout) ? await metadata.manifests.changes(snapshot, 'changelog') : [];
-  const records = await readNumberedFiles(view, (logged.length > 0 ? logged : entries).map(({ file }) => file), layout.fields, scratch);
+  const logged =
+    snapshot.commitKind === 'APPEND' && lastWriteWins(layout)
+      ? await metadata.manifests.changes(snapshot, 'changelog')
+      : [];
+  const records = await readNumberedFiles(
+    view,
+    (logged.length > 0 ? logged : entries).map(({ file }) => file),
+    layout.fields,
+    scratch,
+  );
   const touched = await scratch.store(`SELECT DISTINCT ${key.join(', ')} FROM (${records})`);
 
   // The base list has the files of the snapshot before.
@@ -85,12 +109,25 @@ async function keyedPairs(view: TableView, snapshot: Snapshot, entries: readonly
 }
 
 /** A rewritten file's rows cancel out, one for one, against the equal rows that replace them. */
-async function appendChanges(view: TableView, removed: readonly DataFile[], added: readonly DataFile[], fields: readonly Field[], scratch: Scratch): Promise<string> {
-  const select = (kind: string): string => `SELECT ${[...sqlOf(fields), `'${kind}' AS row_kind`, 'step'].join(', ')}`;
-  const inserted = await numberedRows(view, added, sumOf(removed, (file) => file.rowCount), scratch);
+async function appendChanges(
+  view: TableView,
+  removed: readonly DataFile[],
+  added: readonly DataFile[],
+  fields: readonly Field[],
+  scratch: Scratch,
+): Promise<string> {
+  const select = (kind: string): string =>
+    `SELECT ${[...sqlOf(fields), `'${kind}' AS row_kind`, 'step'].join(', ')}`;
+  const inserted = await numberedRows(
+    view,
+    added,
+    sumOf(removed, (file) => file.rowCount),
+    scratch,
+  );
   if (removed.length === 0) return `${select('+I')} FROM (${inserted}) ORDER BY step`;
   const row = `struct_pack(${sqlOf(view.layout.fields).join(', ')})`;
-  const counted = (rows: string): string => `SELECT *, ${row} AS whole, row_number() OVER (PARTITION BY ${row} ORDER BY step) AS nth FROM (${rows})`;
+  const counted = (rows: string): string =>
+    `SELECT *, ${row} AS whole, row_number() OVER (PARTITION BY ${row} ORDER BY step) AS nth FROM (${rows})`;
   const only = (side: string, other: string, kind: string): string =>
     `${select(kind)} FROM ${side} AS a ANTI JOIN ${other} AS b ON a.whole IS NOT DISTINCT FROM b.whole AND a.nth = b.nth`;
   return (
@@ -99,7 +136,12 @@ async function appendChanges(view: TableView, removed: readonly DataFile[], adde
   );
 }
 
-async function numberedRows(view: TableView, files: readonly DataFile[], after: number, scratch: Scratch): Promise<string> {
+async function numberedRows(
+  view: TableView,
+  files: readonly DataFile[],
+  after: number,
+  scratch: Scratch,
+): Promise<string> {
   const firstSteps = [after + 1];
   for (const file of files) firstSteps.push(firstSteps.at(-1)! + file.rowCount);
   const rows = await readNumberedFiles(view, files, view.layout.fields, scratch);

@@ -14,11 +14,21 @@ export interface Position {
   readonly done?: number;
 }
 
-const MODES = parsers.choice('earliest', 'earliest-offset', 'latest', 'latest-offset', 'timestamp', 'snapshot');
+const MODES = parsers.choice(
+  'earliest',
+  'earliest-offset',
+  'latest',
+  'latest-offset',
+  'timestamp',
+  'snapshot',
+);
 
 /** The table's property, or else the setting. */
 export function streamOption<T>({ layout, context }: TableView, setting: Setting<T>): T | undefined {
-  return layout.options.get<T | undefined>({ key: setting.key, parser: setting.parser, default: undefined }) ?? context.settings.get(setting);
+  return (
+    layout.options.get<T | undefined>({ key: setting.key, parser: setting.parser, default: undefined }) ??
+    context.settings.get(setting)
+  );
 }
 
 export function cannotGoOn({ layout }: TableView, reason: string): MillraceError {
@@ -27,7 +37,8 @@ export function cannotGoOn({ layout }: TableView, reason: string): MillraceError
 }
 
 export async function startPosition(view: TableView, stored: string | undefined): Promise<Position> {
-  if (stored === undefined) return { version: 1, table: await incarnation(view), ...(await firstPosition(view)) };
+  if (stored === undefined)
+    return { version: 1, table: await incarnation(view), ...(await firstPosition(view)) };
   const position = parsePosition(stored);
   if (position?.version !== 1) throw cannotGoOn(view, 'its position is not one that this release knows');
   return position;
@@ -36,8 +47,10 @@ export async function startPosition(view: TableView, stored: string | undefined)
 /** Gives the id of the newest snapshot, once it is sure that the position still belongs to this table. */
 export async function endOfTable(view: TableView, position: Position): Promise<number> {
   const latest = (await view.metadata.require()).snapshot?.id ?? 0;
-  if (position.table !== (await incarnation(view))) throw cannotGoOn(view, 'the table was dropped and created again');
-  if (position.snapshot > latest + 1) throw cannotGoOn(view, `it is to read snapshot ${position.snapshot}, and the table ends at ${latest}`);
+  if (position.table !== (await incarnation(view)))
+    throw cannotGoOn(view, 'the table was dropped and created again');
+  if (position.snapshot > latest + 1)
+    throw cannotGoOn(view, `it is to read snapshot ${position.snapshot}, and the table ends at ${latest}`);
   return latest;
 }
 
@@ -58,13 +71,20 @@ async function firstPosition(view: TableView): Promise<Pick<Position, 'snapshot'
   const { snapshots } = view.metadata;
   const [timestamp, snapshot] = [streamOption(view, STARTUP_TIMESTAMP), streamOption(view, STARTUP_SNAPSHOT)];
   const implied = timestamp !== undefined ? 'timestamp' : snapshot !== undefined ? 'snapshot' : 'earliest';
-  const mode = parseOrThrow(MODES, streamOption(view, STARTUP_MODE) ?? implied, `The '${STARTUP_MODE.key}' of ${view.layout.label}`);
+  const mode = parseOrThrow(
+    MODES,
+    streamOption(view, STARTUP_MODE) ?? implied,
+    `The '${STARTUP_MODE.key}' of ${view.layout.label}`,
+  );
   const required = (value: number | undefined, { key }: Setting): number => {
     if (value !== undefined) return value;
     throw new MillraceError('INVALID_CONFIG', `'${STARTUP_MODE.key}' = '${mode}' needs '${key}'`);
   };
   if (mode === 'snapshot') return { snapshot: required(snapshot, STARTUP_SNAPSHOT) };
-  if (mode === 'timestamp') return { snapshot: ((await snapshots.asOf(required(timestamp, STARTUP_TIMESTAMP) - 1))?.id ?? 0) + 1 };
+  if (mode === 'timestamp')
+    return { snapshot: ((await snapshots.asOf(required(timestamp, STARTUP_TIMESTAMP) - 1))?.id ?? 0) + 1 };
   const latest = await snapshots.latest();
-  return latest && mode.startsWith('earliest') ? { snapshot: latest.id, whole: true } : { snapshot: (latest?.id ?? 0) + 1 };
+  return latest && mode.startsWith('earliest')
+    ? { snapshot: latest.id, whole: true }
+    : { snapshot: (latest?.id ?? 0) + 1 };
 }

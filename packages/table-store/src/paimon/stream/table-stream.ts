@@ -1,4 +1,11 @@
-import { displayName, MillraceError, sameType, type StreamBatch, type StreamReader, type TableStream } from '@millrace/core';
+import {
+  displayName,
+  MillraceError,
+  sameType,
+  type StreamBatch,
+  type StreamReader,
+  type TableStream,
+} from '@millrace/core';
 import { checkName } from '../../catalog/names.js';
 import { CONSUMER_ID } from '../../catalog/stream-options.js';
 import { Scratch } from '../../data/scratch.js';
@@ -11,7 +18,14 @@ import { OPTIONS } from '../schema/options.js';
 import { checkReadable } from '../schema/support.js';
 import type { TableView } from '../table-view.js';
 import { effectiveEntries, snapshotChanges, wholeSnapshot } from './changes.js';
-import { cannotGoOn, endOfTable, parsePosition, startPosition, streamOption, type Position } from './position.js';
+import {
+  cannotGoOn,
+  endOfTable,
+  parsePosition,
+  startPosition,
+  streamOption,
+  type Position,
+} from './position.js';
 
 /** Each one is a table of its own until the batch has been read. */
 const MOST_SNAPSHOTS_IN_BATCH = 50;
@@ -25,14 +39,23 @@ export function tableStream(table: TableView): TableStream {
       const { layout } = view;
       checkReadable(layout);
       if (layout.options.get(OPTIONS.deletionVectors) || layout.buckets === -2) {
-        throw new MillraceError('NOT_SUPPORTED', `Following ${layout.label} is not supported: it has deletion vectors or postponed buckets`);
+        throw new MillraceError(
+          'NOT_SUPPORTED',
+          `Following ${layout.label} is not supported: it has deletion vectors or postponed buckets`,
+        );
       }
       const consumer = streamOption(view, CONSUMER_ID);
       if (consumer !== undefined) checkName('consumer', consumer);
-      if (consumer && Ledger.isPin(consumer)) throw new MillraceError('INVALID_CONFIG', `The '${CONSUMER_ID.key}' ${consumer} is reserved`);
+      if (consumer && Ledger.isPin(consumer))
+        throw new MillraceError('INVALID_CONFIG', `The '${CONSUMER_ID.key}' ${consumer} is reserved`);
       const start = await startPosition(view, position);
       await endOfTable(view, start);
-      const follower = new Follower(view, columns.map((name) => layout.field(name)), start, consumer);
+      const follower = new Follower(
+        view,
+        columns.map((name) => layout.field(name)),
+        start,
+        consumer,
+      );
       await follower.committed(follower.start);
       return follower;
     },
@@ -66,7 +89,10 @@ class Follower implements StreamReader {
     const latest = await endOfTable(this.view, this.position);
     const columns = [...sqlOf(this.fields), 'row_kind'].join(', ');
     const queries: string[] = [];
-    for (let room = maxRows; room > 0 && this.position.snapshot <= latest && queries.length < MOST_SNAPSHOTS_IN_BATCH; ) {
+    for (
+      let room = maxRows;
+      room > 0 && this.position.snapshot <= latest && queries.length < MOST_SNAPSHOTS_IN_BATCH;
+    ) {
       const staged = (this.staged ??= await this.stage());
       const { version, table, snapshot, done = 0 } = this.position;
       const until = Math.min(staged?.steps ?? 0, done + room);
@@ -106,18 +132,26 @@ class Follower implements StreamReader {
     const { snapshots } = view.metadata;
     const { snapshot: id, whole } = this.position;
     const expired = (missing: number): Error =>
-      cannotGoOn(view, `its snapshot ${missing} has expired, which a '${CONSUMER_ID.key}' would have prevented`);
+      cannotGoOn(
+        view,
+        `its snapshot ${missing} has expired, which a '${CONSUMER_ID.key}' would have prevented`,
+      );
     const snapshot = await snapshots.find(id);
     if (!snapshot) throw expired(id);
     await this.checkSchema(snapshot);
     const entries = whole ? [] : await effectiveEntries(view, snapshot);
     if (!whole && entries.length === 0) return undefined;
-    if (entries.some(({ kind }) => kind === 'delete') && !(await snapshots.exists(id - 1))) throw expired(id - 1);
+    if (entries.some(({ kind }) => kind === 'delete') && !(await snapshots.exists(id - 1)))
+      throw expired(id - 1);
 
     const scratch = new Scratch(view.context.runtime);
     try {
       const { name } = await Scratch.use(scratch.runtime, async (inputs) =>
-        scratch.store(await (whole ? wholeSnapshot(view, snapshot, fields, inputs) : snapshotChanges(view, snapshot, entries, fields, inputs))),
+        scratch.store(
+          await (whole
+            ? wholeSnapshot(view, snapshot, fields, inputs)
+            : snapshotChanges(view, snapshot, entries, fields, inputs)),
+        ),
       );
       const [last] = await scratch.runtime.query(`SELECT max(step) AS step FROM ${name}`);
       return { table: name, steps: Number(last!.step), scratch };
@@ -134,11 +168,16 @@ class Follower implements StreamReader {
     const { schema, fields } = await schemas.layout(snapshot.schemaId);
     const founds = schema.millrace?.founding?.deltaManifestList === snapshot.deltaManifestList;
     const [older, newer] = [snapshot.schemaId, view.layout.id].sort((left, right) => left - right);
-    if ((founds && !this.position.whole && snapshot.id > 1) || (await schemas.replacedBetween(older!, newer!))) {
+    if (
+      (founds && !this.position.whole && snapshot.id > 1) ||
+      (await schemas.replacedBetween(older!, newer!))
+    ) {
       throw cannotGoOn(view, 'the table was replaced');
     }
     if (snapshot.schemaId <= view.layout.id) return;
-    const changed = this.fields.find((field) => !fields.some(({ id, type }) => id === field.id && sameType(type, field.type)));
+    const changed = this.fields.find(
+      (field) => !fields.some(({ id, type }) => id === field.id && sameType(type, field.type)),
+    );
     if (!changed) return;
     const message = `The column ${displayName(changed.name)} of ${view.layout.label} was dropped or changed while the job ran. Start the job again`;
     throw new MillraceError('NOT_SUPPORTED', message);

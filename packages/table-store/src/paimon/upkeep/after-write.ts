@@ -8,7 +8,12 @@ import { compact } from './compaction.js';
 import { expireWhenDue } from './expiry.js';
 
 /** Compacts the buckets that were written to, and expires snapshots. The write stands whatever happens here. */
-export async function upkeepAfterWrite(view: TableView, write: RunningWrite, snapshot: Snapshot, added: readonly DataFile[]): Promise<void> {
+export async function upkeepAfterWrite(
+  view: TableView,
+  write: RunningWrite,
+  snapshot: Snapshot,
+  added: readonly DataFile[],
+): Promise<void> {
   const { layout, context } = view;
   if (layout.options.get(OPTIONS.writeOnly)) return;
   try {
@@ -17,6 +22,8 @@ export async function upkeepAfterWrite(view: TableView, write: RunningWrite, sna
     await expireWhenDue(view, write.id);
   } catch (error) {
     if (error instanceof MillraceError && ['WRITE_CONFLICT', 'CANCELLED'].includes(error.code)) return;
-    context.warn(`The write to ${layout.label} was committed, and its upkeep is left to the next one: ${messageOf(error)}`);
+    context.warn(
+      `The write to ${layout.label} was committed, and its upkeep is left to the next one: ${messageOf(error)}`,
+    );
   }
 }

@@ -10,7 +10,12 @@ import { writeDataFiles } from '../write/file-writer.js';
 import { LARGE_ENOUGH } from './keyed-compaction.js';
 
 /** Joins neighbouring small files, so that the rows keep their order. */
-export async function compactAppendBucket(view: TableView, write: RunningWrite, files: readonly DataFile[], full: boolean): Promise<FileChanges> {
+export async function compactAppendBucket(
+  view: TableView,
+  write: RunningWrite,
+  files: readonly DataFile[],
+  full: boolean,
+): Promise<FileChanges> {
   const { layout } = view;
   const stretches: DataFile[][] = [[]];
   for (const file of files.toSorted((left, right) => Number(left.minSequence - right.minSequence))) {
@@ -18,11 +23,15 @@ export async function compactAppendBucket(view: TableView, write: RunningWrite, 
     else stretches.push([]);
   }
   const least = full ? 2 : layout.options.get(OPTIONS.minFileCount);
-  const groups = stretches.map((stretch) => (full ? stretch : ofSimilarSize(stretch))).filter((group) => group.length >= least);
+  const groups = stretches
+    .map((stretch) => (full ? stretch : ofSimilarSize(stretch)))
+    .filter((group) => group.length >= least);
   const added: DataFile[] = [];
   for (const group of groups) {
     // Files of one schema and format are read in order as they are.
-    const mixed = group.some((file) => file.schemaId !== group[0]!.schemaId || !file.name.endsWith(group[0]!.name.slice(-5)));
+    const mixed = group.some(
+      (file) => file.schemaId !== group[0]!.schemaId || !file.name.endsWith(group[0]!.name.slice(-5)),
+    );
     const written = await Scratch.use(view.context.runtime, async (scratch) =>
       writeDataFiles(view, write, {
         rows: await readNumberedFiles(view, group, layout.fields, scratch),

@@ -26,18 +26,32 @@ interface BucketWork extends FileChanges {
 }
 
 /** Compacts buckets as `snapshot` has them, and commits those that no rival has changed meanwhile. */
-export async function compact(view: TableView, write: RunningWrite, snapshot: Snapshot | undefined, request: CompactionRequest): Promise<CompactionResult> {
+export async function compact(
+  view: TableView,
+  write: RunningWrite,
+  snapshot: Snapshot | undefined,
+  request: CompactionRequest,
+): Promise<CompactionResult> {
   const { manifests } = view.metadata;
-  const files = (await manifests.liveFiles(snapshot)).filter((file) => request.buckets?.has(file.bucketId) ?? true);
+  const files = (await manifests.liveFiles(snapshot)).filter(
+    (file) => request.buckets?.has(file.bucketId) ?? true,
+  );
   const compactBucket = view.layout.keyed ? compactKeyedBucket : compactAppendBucket;
-  const planned = await mapConcurrently([...groupBy(files, (file) => file.bucketId)], 2, async ([bucketId, seen]) => ({
-    ...(await compactBucket(view, write, seen, request.full)),
-    bucketId,
-    seen,
-  }));
+  const planned = await mapConcurrently(
+    [...groupBy(files, (file) => file.bucketId)],
+    2,
+    async ([bucketId, seen]) => ({
+      ...(await compactBucket(view, write, seen, request.full)),
+      bucketId,
+      seen,
+    }),
+  );
   let work: BucketWork[] = planned.filter(({ removed }) => removed.length > 0);
   const overtaken = new Set<string>();
-  const changes = (): FileChanges => ({ added: work.flatMap(({ added }) => added), removed: work.flatMap(({ removed }) => removed) });
+  const changes = (): FileChanges => ({
+    added: work.flatMap(({ added }) => added),
+    removed: work.flatMap(({ removed }) => removed),
+  });
 
   if (work.length > 0) {
     await commit(view, write, async (latest) => {
@@ -56,5 +70,11 @@ export async function compact(view: TableView, write: RunningWrite, snapshot: Sn
 /** A keyed bucket's levels were chosen for the files that were seen, so it may only have gained newer ones. */
 function stillFits({ seen, removed }: BucketWork, live: readonly DataFile[], { layout }: TableView): boolean {
   if (!layout.keyed) return areLive(removed, live);
-  return areLive(seen, live) && areLive(live.filter(({ level }) => level > 0), seen);
+  return (
+    areLive(seen, live) &&
+    areLive(
+      live.filter(({ level }) => level > 0),
+      seen,
+    )
+  );
 }

@@ -19,7 +19,11 @@ export async function expireWhenDue(view: TableView, ownWrite: string): Promise<
 }
 
 /** The snapshots that are old enough to go, followed by the first that stays. */
-async function dueSnapshots({ metadata, layout }: TableView, request: ExpiryRequest, limit: number): Promise<Snapshot[]> {
+async function dueSnapshots(
+  { metadata, layout }: TableView,
+  request: ExpiryRequest,
+  limit: number,
+): Promise<Snapshot[]> {
   const { options } = layout;
   const retainMax = request.retainMax ?? options.get(OPTIONS.retainMax);
   // Whoever names a time or a maximum means it, also on a table with fewer snapshots than the default minimum.
@@ -53,7 +57,9 @@ async function expire(view: TableView, due: readonly Snapshot[], ownWrite?: stri
     for (const [index, snapshot] of expired.entries()) {
       const next = due[index + 1]!;
       await garbage.addManifests(snapshot);
-      const deleted = (await metadata.manifests.changes(next)).flatMap(({ kind, file }) => (kind === 'delete' ? [file] : []));
+      const deleted = (await metadata.manifests.changes(next)).flatMap(({ kind, file }) =>
+        kind === 'delete' ? [file] : [],
+      );
       const replaced = await metadata.schemas.replacedBetween(snapshot.schemaId, next.schemaId);
       await garbage.addFiles(replaced ? await metadata.manifests.liveFiles(snapshot) : deleted);
     }
@@ -66,10 +72,14 @@ async function expire(view: TableView, due: readonly Snapshot[], ownWrite?: stri
 
   await metadata.snapshots.expire(expired[0]!.id, firstKept.id);
   await kept.addTags();
-  await mapConcurrently([...garbage.paths].filter((path) => !kept.paths.has(path)), 8, (path) => {
-    metadata.site.cache.delete(path);
-    return metadata.site.fileSystem.delete(path);
-  });
+  await mapConcurrently(
+    [...garbage.paths].filter((path) => !kept.paths.has(path)),
+    8,
+    (path) => {
+      metadata.site.cache.delete(path);
+      return metadata.site.fileSystem.delete(path);
+    },
+  );
   await metadata.ledger.expire(firstKept.id);
   return expired.length;
 }
@@ -77,9 +87,12 @@ async function expire(view: TableView, due: readonly Snapshot[], ownWrite?: stri
 async function oldestHeld({ metadata, layout }: TableView, ownWrite: string | undefined): Promise<number> {
   await metadata.ledger.recover();
   const idleSince = Date.now() - layout.options.get(OPTIONS.consumerExpiry);
-  const held = (await RunningWrite.list(metadata.site)).filter(({ id }) => id !== ownWrite).map(({ holds }) => holds);
+  const held = (await RunningWrite.list(metadata.site))
+    .filter(({ id }) => id !== ownWrite)
+    .map(({ holds }) => holds);
   for (const consumer of await metadata.consumers.all()) {
-    if (consumer.modified < idleSince && !Ledger.isPin(consumer.id)) await metadata.consumers.delete(consumer.id);
+    if (consumer.modified < idleSince && !Ledger.isPin(consumer.id))
+      await metadata.consumers.delete(consumer.id);
     else held.push(consumer.nextSnapshot);
   }
   return Math.min(...held);

@@ -16,7 +16,12 @@ import { writeDataFiles } from '../write/file-writer.js';
 /** A file of this part of the target size is not worth rewriting. */
 export const LARGE_ENOUGH = 0.7;
 
-export async function compactKeyedBucket(view: TableView, write: RunningWrite, files: readonly DataFile[], full: boolean): Promise<FileChanges> {
+export async function compactKeyedBucket(
+  view: TableView,
+  write: RunningWrite,
+  files: readonly DataFile[],
+  full: boolean,
+): Promise<FileChanges> {
   const { layout } = view;
   const plan = planCompaction(runsOf(files, layout), layout, full);
   const changes = { added: [] as DataFile[], removed: [] as DataFile[] };
@@ -33,12 +38,21 @@ export async function compactKeyedBucket(view: TableView, write: RunningWrite, f
   const keepRetractions = older.length > 0;
   // Java reads a first-row table's levels with no merge, so a key must not be in two of them.
   const rivalsOf = (inputs: readonly DataFile[]): DataFile[] =>
-    layout.options.get(OPTIONS.mergeEngine) === 'first-row' ? older.filter((old) => inputs.some((file) => overlaps(old, file, layout))) : [];
+    layout.options.get(OPTIONS.mergeEngine) === 'first-row'
+      ? older.filter((old) => inputs.some((file) => overlaps(old, file, layout)))
+      : [];
   const isClean = ([file, ...others]: Region): boolean =>
     others.length === 0 && (keepRetractions || !file!.mayRetract) && rivalsOf([file!]).length === 0;
-  const staysWhole = (region: Region): boolean => isClean(region) && region[0]!.size >= LARGE_ENOUGH * layout.targetFileSize;
+  const staysWhole = (region: Region): boolean =>
+    isClean(region) && region[0]!.size >= LARGE_ENOUGH * layout.targetFileSize;
 
-  for (const stretch of stretches(regionsOf(plan.merged.flatMap((run) => run.files), layout), staysWhole)) {
+  for (const stretch of stretches(
+    regionsOf(
+      plan.merged.flatMap((run) => run.files),
+      layout,
+    ),
+    staysWhole,
+  )) {
     const inputs = stretch.flat();
     if (stretch.length === 1 && isClean(inputs)) {
       move(inputs[0]!, plan.level);
@@ -47,9 +61,21 @@ export async function compactKeyedBucket(view: TableView, write: RunningWrite, f
     const written = await Scratch.use(view.context.runtime, async (scratch) => {
       let rows = await readRegions(view, stretch, { fields: layout.fields, keepRetractions }, scratch);
       const rivals = rivalsOf(inputs);
-      if (rivals.length > 0) rows = matching(rows, 'ANTI', await readFiles(view, rivals, { fields: layout.key }, scratch), sqlOf(layout.key));
+      if (rivals.length > 0)
+        rows = matching(
+          rows,
+          'ANTI',
+          await readFiles(view, rivals, { fields: layout.key }, scratch),
+          sqlOf(layout.key),
+        );
       const expectedSize = sumOf(inputs, (file) => file.size);
-      return writeDataFiles(view, write, { rows, place: inputs[0], level: plan.level, purpose: 'rewrite', expectedSize });
+      return writeDataFiles(view, write, {
+        rows,
+        place: inputs[0],
+        level: plan.level,
+        purpose: 'rewrite',
+        expectedSize,
+      });
     });
     changes.removed.push(...inputs);
     changes.added.push(...written);

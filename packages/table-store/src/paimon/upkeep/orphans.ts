@@ -12,7 +12,10 @@ const TEMPORARY_GRACE = 60_000;
  * Files are listed first, then running writes, then snapshots. So a listed file that a commit will name
  * belongs to a write that is still running, or to a snapshot that is already there.
  */
-export async function removeOrphanFiles(view: TableView, { olderThan, dryRun }: { olderThan: number; dryRun: boolean }): Promise<string[]> {
+export async function removeOrphanFiles(
+  view: TableView,
+  { olderThan, dryRun }: { olderThan: number; dryRun: boolean },
+): Promise<string[]> {
   const { metadata, context } = view;
   const { fileSystem } = metadata.site;
   await checkMayDeleteFiles(view);
@@ -39,7 +42,11 @@ async function usedPaths({ metadata }: TableView): Promise<Set<string>> {
     // Each snapshot has the files of the one before, and those that it adds.
     if (snapshots[index - 1]?.id !== snapshot.id - 1) await references.addSnapshot(snapshot);
     await references.addManifests(snapshot);
-    await references.addFiles((await metadata.manifests.changes(snapshot)).flatMap(({ kind, file }) => (kind === 'add' ? [file] : [])));
+    await references.addFiles(
+      (await metadata.manifests.changes(snapshot)).flatMap(({ kind, file }) =>
+        kind === 'add' ? [file] : [],
+      ),
+    );
   }
   await references.addTags();
   await metadata.ledger.recover();
@@ -51,12 +58,18 @@ async function candidateFiles({ metadata }: TableView): Promise<string[]> {
   const { fileSystem, location } = metadata.site;
   const accounted = [metadata.manifests.directory, metadata.ledger.stateDirectory];
   const walk = async (directory: string): Promise<string[]> => {
-    const isAccounted = accounted.includes(directory) || /^(\/[^/]*=[^/]*)*\/bucket-\d+$/.test(directory.slice(location.length));
-    const found = await mapConcurrently(await fileSystem.list(directory), 4, async ({ name, isDirectory }) => {
-      const path = `${directory}/${name}`;
-      if (isDirectory) return walk(path);
-      return isAccounted || TEMPORARY.test(name) ? [path] : [];
-    });
+    const isAccounted =
+      accounted.includes(directory) ||
+      /^(\/[^/]*=[^/]*)*\/bucket-\d+$/.test(directory.slice(location.length));
+    const found = await mapConcurrently(
+      await fileSystem.list(directory),
+      4,
+      async ({ name, isDirectory }) => {
+        const path = `${directory}/${name}`;
+        if (isDirectory) return walk(path);
+        return isAccounted || TEMPORARY.test(name) ? [path] : [];
+      },
+    );
     return found.flat();
   };
   return walk(location);

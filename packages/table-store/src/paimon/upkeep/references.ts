@@ -24,7 +24,8 @@ export class References {
       const list = snapshot[`${which}ManifestList`];
       if (!list) continue;
       this.paths.add(manifests.pathOf(list));
-      for (const manifest of await manifests.list(snapshot, which)) this.paths.add(manifests.pathOf(manifest._FILE_NAME));
+      for (const manifest of await manifests.list(snapshot, which))
+        this.paths.add(manifests.pathOf(manifest._FILE_NAME));
     }
     if (snapshot.indexManifest) this.paths.add(manifests.pathOf(snapshot.indexManifest));
     await this.addFiles((await manifests.changes(snapshot, 'changelog')).map(({ file }) => file));
@@ -32,7 +33,8 @@ export class References {
 
   /** A tag keeps a snapshot's rows. Its changelog goes when Java expires the snapshot. */
   async addTags(): Promise<void> {
-    for (const tag of (await this.metadata.tags.all()).values()) await this.addSnapshot({ ...tag, changelogManifestList: null });
+    for (const tag of (await this.metadata.tags.all()).values())
+      await this.addSnapshot({ ...tag, changelogManifestList: null });
   }
 
   async addFiles(files: readonly DataFile[]): Promise<void> {
@@ -55,5 +57,9 @@ export async function otherReferrer({ metadata, layout }: TableView): Promise<st
 export async function checkMayDeleteFiles(view: TableView): Promise<void> {
   checkWritable(view.layout);
   const referrer = await otherReferrer(view);
-  if (referrer) throw new MillraceError('NOT_SUPPORTED', `${view.layout.label} has ${referrer}, so only Paimon itself can tell which of its files are unused`);
+  if (referrer)
+    throw new MillraceError(
+      'NOT_SUPPORTED',
+      `${view.layout.label} has ${referrer}, so only Paimon itself can tell which of its files are unused`,
+    );
 }

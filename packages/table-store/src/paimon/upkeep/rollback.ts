@@ -19,7 +19,10 @@ export async function rollbackTo(view: TableView, version: bigint | string): Pro
     const target = await metadata.resolve({ kind: 'version', version });
     if (target.indexManifest) throw unwritable(layout, 'index files');
     if (await metadata.schemas.replacedBetween(target.schemaId, layout.id)) {
-      throw new MillraceError('NOT_SUPPORTED', `${layout.label} was replaced after its snapshot ${target.id}, so it cannot be rolled back to it`);
+      throw new MillraceError(
+        'NOT_SUPPORTED',
+        `${layout.label} was replaced after its snapshot ${target.id}, so it cannot be rolled back to it`,
+      );
     }
     await write.takeTurn();
     const wanted = await metadata.manifests.liveFiles(target);
@@ -30,7 +33,11 @@ export async function rollbackTo(view: TableView, version: bigint | string): Pro
       return {
         kind: 'OVERWRITE',
         removed: live.filter(({ id }) => !wantedIds!.has(id)),
-        added: await mapConcurrently(wanted.filter(({ id }) => !liveIds!.has(id)), 8, (file) => revive(view, write, file)),
+        added: await mapConcurrently(
+          wanted.filter(({ id }) => !liveIds!.has(id)),
+          8,
+          (file) => revive(view, write, file),
+        ),
         note: { rollsBackTo: target.id, jobs: await restoredJobs(view, write, target) },
       };
     });
@@ -39,9 +46,17 @@ export async function rollbackTo(view: TableView, version: bigint | string): Pro
 }
 
 /** Under a new name: whoever expires the commit that deleted a file removes it, and does not look further. */
-async function revive({ metadata, layout, context }: TableView, write: RunningWrite, file: DataFile): Promise<DataFile> {
+async function revive(
+  { metadata, layout, context }: TableView,
+  write: RunningWrite,
+  file: DataFile,
+): Promise<DataFile> {
   const { fileSystem } = metadata.site;
-  const path = write.newPath(layout.directoryOf(file), layout.options.get(OPTIONS.dataPrefix), file.name.slice(file.name.lastIndexOf('.')));
+  const path = write.newPath(
+    layout.directoryOf(file),
+    layout.options.get(OPTIONS.dataPrefix),
+    file.name.slice(file.name.lastIndexOf('.')),
+  );
   const source = { path: layout.pathOf(file), size: file.size };
   (await fileSystem.borrow([source], context.signal)).release();
   await fileSystem.copy(source.path, path);
@@ -49,7 +64,11 @@ async function revive({ metadata, layout, context }: TableView, write: RunningWr
 }
 
 /** A job's position goes back with the rows, so that it reads again what was undone. */
-async function restoredJobs({ metadata, layout }: TableView, write: RunningWrite, target: Snapshot): Promise<JobRecord[]> {
+async function restoredJobs(
+  { metadata, layout }: TableView,
+  write: RunningWrite,
+  target: Snapshot,
+): Promise<JobRecord[]> {
   const { ledger } = metadata;
   await ledger.recover();
   const records: JobRecord[] = [];
@@ -63,7 +82,11 @@ async function restoredJobs({ metadata, layout }: TableView, write: RunningWrite
     }
     const checkpoint = then && (await ledger.load(then));
     // A new sequence number, so that a run that is under way notices.
-    records.push(checkpoint ? await ledger.prepare({ ...checkpoint, sequence: (progress?.sequence ?? 0) + 2 }, write) : { job });
+    records.push(
+      checkpoint
+        ? await ledger.prepare({ ...checkpoint, sequence: (progress?.sequence ?? 0) + 2 }, write)
+        : { job },
+    );
   }
   return records;
 }

@@ -22,30 +22,49 @@ export function appendChanges(scope: WriteScope, parts: readonly BranchRows[]): 
   return { counts: countRows(parts), flush: (live) => (flushed ??= flush(scope, parts, live)) };
 }
 
-async function flush({ view, write, reader, scratch }: WriteScope, parts: readonly BranchRows[], live: readonly DataFile[]): Promise<FileChanges> {
+async function flush(
+  { view, write, reader, scratch }: WriteScope,
+  parts: readonly BranchRows[],
+  live: readonly DataFile[],
+): Promise<FileChanges> {
   const { layout } = view;
   const edits = parts.filter(({ action }) => action !== 'insert');
   const inserts = parts.filter(({ action }) => action === 'insert');
-  const values = (part: BranchRows): string => layout.fields.map((field) => `${part.value(field, `stored.${field.sql}`)} AS ${field.sql}`).join(', ');
+  const values = (part: BranchRows): string =>
+    layout.fields.map((field) => `${part.value(field, `stored.${field.sql}`)} AS ${field.sql}`).join(', ');
   const queries: string[] = [];
   let removed: DataFile[] = [];
 
   if (edits.length > 0) {
-    const place = (part: BranchRows): string[] => [FILE_COLUMN, POSITION_COLUMN].map(({ name }) => part.old(name)!);
+    const place = (part: BranchRows): string[] =>
+      [FILE_COLUMN, POSITION_COLUMN].map(({ name }) => part.old(name)!);
     const edited = `FROM (${unionAll(edits.map((part) => `SELECT ${place(part).join(', ')} FROM (${part.from})`))}) AS edited(file, pos)`;
     const touched = await scratch.runtime.query(`SELECT DISTINCT file FROM (${edited}) ORDER BY file`);
-    const numbers = new Map(touched.map(({ file }) => [reader.numberedFiles[file as number]!, file as number]));
+    const numbers = new Map(
+      touched.map(({ file }) => [reader.numberedFiles[file as number]!, file as number]),
+    );
     removed = [...numbers.keys()];
-    const stored = await readFiles(view, removed, { fields: layout.fields, numberOf: (file) => numbers.get(file)! }, scratch);
-    queries.push(`SELECT ${sqlOf(layout.fields).join(', ')}, file, pos FROM (${matching(stored, 'ANTI', edited, ['file', 'pos'])})`);
+    const stored = await readFiles(
+      view,
+      removed,
+      { fields: layout.fields, numberOf: (file) => numbers.get(file)! },
+      scratch,
+    );
+    queries.push(
+      `SELECT ${sqlOf(layout.fields).join(', ')}, file, pos FROM (${matching(stored, 'ANTI', edited, ['file', 'pos'])})`,
+    );
     for (const part of edits.filter(({ action }) => action === 'update')) {
-      queries.push(`SELECT ${values(part)}, file, pos FROM (${stored}) AS stored JOIN (${part.from}) ON file = ${place(part)[0]} AND pos = ${place(part)[1]}`);
+      queries.push(
+        `SELECT ${values(part)}, file, pos FROM (${stored}) AS stored JOIN (${part.from}) ON file = ${place(part)[0]} AND pos = ${place(part)[1]}`,
+      );
     }
   }
   // Rows that are sorted into partitions, or that follow a join, need a number to keep their order by.
   const numbered = edits.length > 0 || layout.partition.length > 0 || layout.buckets > 1;
   inserts.forEach((part, index) => {
-    const place = numbered ? `, ${reader.numberedFiles.length + index} AS file, row_number() OVER () AS pos` : '';
+    const place = numbered
+      ? `, ${reader.numberedFiles.length + index} AS file, row_number() OVER () AS pos`
+      : '';
     queries.push(`SELECT ${values(part)}${place} FROM (${part.from})`);
   });
   if (queries.length === 0) return { added: [], removed };

@@ -39,7 +39,9 @@ export class BranchRows {
 
   /** A field's new value. One that an update leaves alone is `kept`. */
   value(field: Field, kept = this.old(field.name)): string {
-    return this.assigns(field) ? checked(this.given(field.name) ?? defaultOf(field), field, this.layout) : kept!;
+    return this.assigns(field)
+      ? checked(this.given(field.name) ?? defaultOf(field), field, this.layout)
+      : kept!;
   }
 }
 

@@ -3,7 +3,10 @@ import type { TableView } from '../table-view.js';
 import { commit, withWrite } from './commit.js';
 
 /** Called after the snapshot to follow was read, so a rival either shows here or wins the race for the id. */
-export async function checkPosition({ metadata, layout }: TableView, { job, sequence }: Checkpoint): Promise<void> {
+export async function checkPosition(
+  { metadata, layout }: TableView,
+  { job, sequence }: Checkpoint,
+): Promise<void> {
   await metadata.ledger.recover();
   const stored = (await metadata.ledger.job(job))?.progress?.sequence ?? 0;
   if (stored === sequence - 1) return;
@@ -25,14 +28,23 @@ export function checkpointsOf(view: TableView): Checkpoints {
 
     async list() {
       await ledger.recover();
-      return (await ledger.jobs()).flatMap(({ job, progress }) => (progress ? [{ ...progress, job, state: undefined }] : []));
+      return (await ledger.jobs()).flatMap(({ job, progress }) =>
+        progress ? [{ ...progress, job, state: undefined }] : [],
+      );
     },
 
     async reset(job) {
       const snapshot = await withWrite(view, (write) =>
         commit(view, write, async () => {
           await ledger.recover();
-          return (await ledger.job(job))?.progress && { kind: 'APPEND', added: [], removed: [], note: { jobs: [{ job }] } };
+          return (
+            (await ledger.job(job))?.progress && {
+              kind: 'APPEND',
+              added: [],
+              removed: [],
+              note: { jobs: [{ job }] },
+            }
+          );
         }),
       );
       return snapshot !== undefined;

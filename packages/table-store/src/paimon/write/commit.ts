@@ -26,7 +26,11 @@ const BATCH_IDENTIFIER = 2n ** 63n - 1n;
 const RACES_BEFORE_TAKING_TURN = 2;
 
 export function conflict({ layout }: TableView, reason: string): MillraceError {
-  return new MillraceError('WRITE_CONFLICT', `Nothing was written to ${layout.label}, because ${reason}. Run the statement again`, { retryable: true });
+  return new MillraceError(
+    'WRITE_CONFLICT',
+    `Nothing was written to ${layout.label}, because ${reason}. Run the statement again`,
+    { retryable: true },
+  );
 }
 
 /** A write that keeps expiry away from the newest snapshot, or from an older one, and from all after it. */
@@ -34,7 +38,11 @@ export async function beginWrite({ metadata, context }: TableView, holds?: numbe
   return RunningWrite.begin(metadata.site, holds ?? (await metadata.snapshots.latest())?.id ?? 0, context);
 }
 
-export async function withWrite<T>(view: TableView, work: (write: RunningWrite) => Promise<T>, holds?: number): Promise<T> {
+export async function withWrite<T>(
+  view: TableView,
+  work: (write: RunningWrite) => Promise<T>,
+  holds?: number,
+): Promise<T> {
   const write = await beginWrite(view, holds);
   try {
     return await work(write);
@@ -44,7 +52,11 @@ export async function withWrite<T>(view: TableView, work: (write: RunningWrite) 
 }
 
 /** Publishes the next snapshot. Each time that a rival takes its id, it asks for a new proposal. */
-export async function commit(view: TableView, write: RunningWrite, propose: Propose): Promise<Snapshot | undefined> {
+export async function commit(
+  view: TableView,
+  write: RunningWrite,
+  propose: Propose,
+): Promise<Snapshot | undefined> {
   const { metadata, context } = view;
   for (let lost = 0; ; lost++) {
     await (lost < RACES_BEFORE_TAKING_TURN ? write.awaitTurn() : write.takeTurn());
@@ -55,7 +67,10 @@ export async function commit(view: TableView, write: RunningWrite, propose: Prop
     if (!proposal) return undefined;
 
     const manifests = new ManifestWriter(view, write);
-    const snapshot = { ...(await draftSnapshot(view, manifests, latest, proposal, write)), id: (latest?.id ?? 0) + 1 };
+    const snapshot = {
+      ...(await draftSnapshot(view, manifests, latest, proposal, write)),
+      id: (latest?.id ?? 0) + 1,
+    };
     await manifests.finish();
     await checkSchema(view);
     if (proposal.note) await metadata.ledger.pin(snapshot.id);
@@ -65,7 +80,9 @@ export async function commit(view: TableView, write: RunningWrite, propose: Prop
     if (isNext && (await keepingFiles(write, metadata.snapshots.publish(snapshot)))) {
       if (!proposal.note) return snapshot;
       await metadata.ledger.settle(snapshot).catch((error: unknown) => {
-        context.warn(`The commit succeeded, and the next writer will finish recording it: ${messageOf(error)}`);
+        context.warn(
+          `The commit succeeded, and the next writer will finish recording it: ${messageOf(error)}`,
+        );
       });
       return snapshot;
     }
@@ -92,12 +109,18 @@ export async function draftSnapshot(
   { kind, added, removed, changelog = [], note }: Proposal,
   write: RunningWrite,
 ): Promise<Omit<Snapshot, 'id'>> {
-  const entries = (kind: ManifestEntry['kind'], files: readonly DataFile[]): ManifestEntry[] => files.map((file) => ({ kind, file }));
+  const entries = (kind: ManifestEntry['kind'], files: readonly DataFile[]): ManifestEntry[] =>
+    files.map((file) => ({ kind, file }));
   const rowsOf = (files: readonly DataFile[]): number => sumOf(files, (file) => file.rowCount);
   try {
     const base = await manifests.list(await manifests.merge(await metadata.manifests.ofSnapshot(latest)));
-    const delta = await manifests.list(await manifests.manifests([...entries('delete', removed), ...entries('add', added)]));
-    const log = changelog.length > 0 ? await manifests.list(await manifests.manifests(entries('add', changelog))) : undefined;
+    const delta = await manifests.list(
+      await manifests.manifests([...entries('delete', removed), ...entries('add', added)]),
+    );
+    const log =
+      changelog.length > 0
+        ? await manifests.list(await manifests.manifests(entries('add', changelog)))
+        : undefined;
     const rowsBefore = latest?.totalRecordCount ?? rowsOf(await metadata.manifests.liveFiles(latest));
     return {
       version: 3,
@@ -130,5 +153,8 @@ async function checkSchema(view: TableView): Promise<void> {
   const { schema } = view.layout;
   const latest = await view.metadata.schemas.latest();
   if (latest?.id === schema.id && latest.timeMillis === schema.timeMillis) return;
-  throw conflict(view, latest ? 'it was altered or replaced meanwhile' : 'it was dropped or renamed meanwhile');
+  throw conflict(
+    view,
+    latest ? 'it was altered or replaced meanwhile' : 'it was dropped or renamed meanwhile',
+  );
 }

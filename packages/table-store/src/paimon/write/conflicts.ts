@@ -5,13 +5,22 @@ import type { TableView } from '../table-view.js';
 import { conflict } from './commit.js';
 
 /** Fails if a commit since the reader's snapshot may have changed what one of its scans would give. */
-export async function checkReads(view: TableView, reader: TableReader, latest: Snapshot | undefined): Promise<void> {
+export async function checkReads(
+  view: TableView,
+  reader: TableReader,
+  latest: Snapshot | undefined,
+): Promise<void> {
   if (reader.selectors.length === 0) return;
   const { snapshots, manifests, schemas } = view.metadata;
   const changed = (): Error => conflict(view, 'another commit changed rows that this statement had read');
   const base = reader.snapshot;
   // Another implementation's rollback takes snapshots away, and their ids are then used again.
-  if (base && base.deltaManifestList !== (base.id === latest?.id ? latest : await snapshots.find(base.id))?.deltaManifestList) throw changed();
+  if (
+    base &&
+    base.deltaManifestList !==
+      (base.id === latest?.id ? latest : await snapshots.find(base.id))?.deltaManifestList
+  )
+    throw changed();
   for (let id = (base?.id ?? 0) + 1; id <= (latest?.id ?? 0); id++) {
     const snapshot = await snapshots.find(id);
     if (!snapshot) throw changed();
@@ -19,7 +28,12 @@ export async function checkReads(view: TableView, reader: TableReader, latest: S
     for (const { file } of await manifests.changes(snapshot)) {
       // A keyed file's values say nothing about the rows that it replaces.
       const written = view.layout.keyed ? undefined : await schemas.layout(file.schemaId);
-      if (reader.selectors.some((selector) => selector.keepsKeys(file) && (!written || selector.keepsValues(file, written)))) throw changed();
+      if (
+        reader.selectors.some(
+          (selector) => selector.keepsKeys(file) && (!written || selector.keepsValues(file, written)),
+        )
+      )
+        throw changed();
     }
   }
 }

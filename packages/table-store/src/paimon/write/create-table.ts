@@ -24,23 +24,43 @@ import { conflict, draftSnapshot, keepingFiles } from './commit.js';
 import { ManifestWriter } from './manifest-writer.js';
 import { Transaction } from './transaction.js';
 
-export async function createTable(site: TableSite, definition: TableDefinition, context: StatementContext, receipt?: Receipt): Promise<Outcome> {
+export async function createTable(
+  site: TableSite,
+  definition: TableDefinition,
+  context: StatementContext,
+  receipt?: Receipt,
+): Promise<Outcome> {
   if (!definition.replace) {
     const view = await define(site, definition, context);
-    return (await view.metadata.schemas.publish(withNote(view, receipt, NO_CHANGES))) ? { status: 'applied', counts: NO_CHANGES } : lost(view, receipt);
+    return (await view.metadata.schemas.publish(withNote(view, receipt, NO_CHANGES)))
+      ? { status: 'applied', counts: NO_CHANGES }
+      : lost(view, receipt);
   }
-  const transaction = await (await planCreate(site, definition, context)).begin({ number: 1, contended: false, receipt });
+  const transaction = await (
+    await planCreate(site, definition, context)
+  ).begin({ number: 1, contended: false, receipt });
   return transaction.commit({ accepted: [], receipt }).catch(async (error: unknown) => {
     await transaction.rollback();
     throw error;
   });
 }
 
-export async function planCreate(site: TableSite, definition: TableDefinition, context: StatementContext): Promise<CreatePlan> {
+export async function planCreate(
+  site: TableSite,
+  definition: TableDefinition,
+  context: StatementContext,
+): Promise<CreatePlan> {
   const view = await define(site, definition, context);
   const { columns } = view.layout;
-  const planned = { request: { statement: 'insert', branches: [{ action: 'insert', columns }] }, rowId: [] } as const;
-  return { columns, rowId: [], begin: async () => new Founding(view, await RunningWrite.begin(site, 0, context), undefined, planned) };
+  const planned = {
+    request: { statement: 'insert', branches: [{ action: 'insert', columns }] },
+    rowId: [],
+  } as const;
+  return {
+    columns,
+    rowId: [],
+    begin: async () => new Founding(view, await RunningWrite.begin(site, 0, context), undefined, planned),
+  };
 }
 
 /** The rows are written where they will stay, and the schema file, which makes the table exist, commits them. */
@@ -72,7 +92,13 @@ class Founding extends Transaction {
     const kind = view.layout.id === 0 ? 'APPEND' : 'OVERWRITE';
     const founding = await draftSnapshot(view, manifests, undefined, { ...changes, kind }, write);
     await manifests.finish();
-    if (!(await keepingFiles(write, view.metadata.schemas.publish(withNote(view, receipt, pending.counts, founding))))) return lost(view, receipt);
+    if (
+      !(await keepingFiles(
+        write,
+        view.metadata.schemas.publish(withNote(view, receipt, pending.counts, founding)),
+      ))
+    )
+      return lost(view, receipt);
     await this.finish(changes.added);
     return { status: 'applied', counts: pending.counts };
   }
@@ -85,17 +111,32 @@ class Founding extends Transaction {
   }
 }
 
-async function define(site: TableSite, definition: TableDefinition, context: StatementContext): Promise<TableView> {
+async function define(
+  site: TableSite,
+  definition: TableDefinition,
+  context: StatementContext,
+): Promise<TableView> {
   const metadata = new Metadata(site);
   const stray = await metadata.snapshots.latest();
   const existing = await metadata.current();
-  if (stray && !existing) throw corrupt(metadata.snapshots.pathOf(stray.id), 'has no schema beside it. Remove its table directory first');
-  const layout = metadata.schemas.adopt(defineSchema(definition, context.settings, definition.replace ? existing?.schema : undefined));
+  if (stray && !existing)
+    throw corrupt(
+      metadata.snapshots.pathOf(stray.id),
+      'has no schema beside it. Remove its table directory first',
+    );
+  const layout = metadata.schemas.adopt(
+    defineSchema(definition, context.settings, definition.replace ? existing?.schema : undefined),
+  );
   validateLayout(layout);
   return { metadata, layout, context };
 }
 
-function withNote({ layout }: TableView, receipt: Receipt | undefined, counts: WriteCounts, founding?: SchemaNote['founding']): SchemaFile {
+function withNote(
+  { layout }: TableView,
+  receipt: Receipt | undefined,
+  counts: WriteCounts,
+  founding?: SchemaNote['founding'],
+): SchemaFile {
   if (!receipt && !founding) return layout.schema;
   return { ...layout.schema, millrace: { version: 1, receipt: receipt && { ...receipt, counts }, founding } };
 }

@@ -14,7 +14,11 @@ import type { WriteScope } from './pending-changes.js';
  * would add it, and a partial update would skip its NULLs. Then the files that hold the statement's keys are
  * rewritten without them, at the same level. Gives undefined where new records are enough.
  */
-export async function eraseKeysIfShadowed(scope: WriteScope, records: RecordBatch, always: boolean): Promise<FileChanges | undefined> {
+export async function eraseKeysIfShadowed(
+  scope: WriteScope,
+  records: RecordBatch,
+  always: boolean,
+): Promise<FileChanges | undefined> {
   const { view, write, reader, scratch } = scope;
   const { layout } = view;
   const { shadows } = mergeEngineOf(layout);
@@ -26,7 +30,9 @@ export async function eraseKeysIfShadowed(scope: WriteScope, records: RecordBatc
   if (candidates.length === 0) return undefined;
 
   const stored = await readNumberedFiles(view, candidates, layout.fields, scratch);
-  const shadowing = [shadows?.('stored', 'added') ?? 'false', always ? 'added.kind & 1 = 1' : 'false'].join(' OR ');
+  const shadowing = [shadows?.('stored', 'added') ?? 'false', always ? 'added.kind & 1 = 1' : 'false'].join(
+    ' OR ',
+  );
   const holders = await scratch.runtime.query(
     `SELECT file, bool_or(${shadowing}) AS shadows FROM (${stored}) AS stored JOIN ${added.name} AS added ON ${equalOn(key, 'stored', 'added')} GROUP BY file`,
   );
@@ -34,7 +40,12 @@ export async function eraseKeysIfShadowed(scope: WriteScope, records: RecordBatc
 
   const removed = holders.map(({ file }) => candidates[file as number]!);
   const rewritten = await mapConcurrently(removed, 2, async (file): Promise<DataFile[]> => {
-    const rows = matching(await readFiles(view, [file], { fields: layout.fields }, scratch), 'ANTI', keys.sql, key);
+    const rows = matching(
+      await readFiles(view, [file], { fields: layout.fields }, scratch),
+      'ANTI',
+      keys.sql,
+      key,
+    );
     return writeDataFiles(view, write, { rows, place: file, level: file.level, purpose: 'rewrite' });
   });
   return { removed, added: rewritten.flat() };

@@ -40,13 +40,23 @@ const EMPTY_ROW = encodeRow([], []);
 const NO_STATS = encodeStats([], []);
 
 /** Writes rows as data files, and describes those as a manifest does. */
-export async function writeDataFiles(view: TableView, write: RunningWrite, batch: FileBatch): Promise<DataFile[]> {
+export async function writeDataFiles(
+  view: TableView,
+  write: RunningWrite,
+  batch: FileBatch,
+): Promise<DataFile[]> {
   const { layout, context, metadata } = view;
   const format = dataFormatOf(layout);
   const hashed = !batch.place && layout.buckets > 1;
-  const prefix = layout.options.get(batch.purpose === 'changelog' ? OPTIONS.changelogPrefix : OPTIONS.dataPrefix);
+  const prefix = layout.options.get(
+    batch.purpose === 'changelog' ? OPTIONS.changelogPrefix : OPTIONS.dataPrefix,
+  );
   const placeOf = (group: readonly Value[]): BucketPlace =>
-    batch.place ?? { partition: partitionRow(layout, group), bucket: hashed ? (group.at(-1) as number) : 0, totalBuckets: layout.buckets };
+    batch.place ?? {
+      partition: partitionRow(layout, group),
+      bucket: hashed ? (group.at(-1) as number) : 0,
+      totalBuckets: layout.buckets,
+    };
   const written = await writeFiles(
     {
       source: hashed ? withBucket(batch.rows, layout.bucketKey, layout.buckets) : batch.rows,
@@ -77,7 +87,9 @@ export async function writeDataFiles(view: TableView, write: RunningWrite, batch
 }
 
 export function partitionRow(layout: Layout, values: readonly Value[]): Uint8Array {
-  const data = layout.partition.map(({ type }, index) => (values[index] === null ? null : toDatum(values[index]!, type)!));
+  const data = layout.partition.map(({ type }, index) =>
+    values[index] === null ? null : toDatum(values[index]!, type)!,
+  );
   return encodeRow(data, typesOf(layout.partition));
 }
 
@@ -116,12 +128,15 @@ function describe(
   batch: FileBatch,
   firstSequence: bigint,
 ): { described: DataFile; isComplete: boolean } {
-  const values = file.statistics.slice(-layout.fields.length).map((statistics, index) => asDeclared(statistics, layout.fields[index]!.type));
+  const values = file.statistics
+    .slice(-layout.fields.length)
+    .map((statistics, index) => asDeclared(statistics, layout.fields[index]!.type));
   const [sequences, kinds] = layout.keyed ? file.statistics.slice(-layout.fields.length - 2) : [];
   const keys = layout.key.map((field) => values[layout.fields.indexOf(field)]!);
   // With one key column, the statistics have the first and the last key.
   const knowsKeys = keys.length === 1 && keys[0]!.exact;
-  const bound = (datum: Datum | undefined): Uint8Array => (knowsKeys ? encodeRow([datum!], typesOf(layout.key)) : EMPTY_ROW);
+  const bound = (datum: Datum | undefined): Uint8Array =>
+    knowsKeys ? encodeRow([datum!], typesOf(layout.key)) : EMPTY_ROW;
   const statsLength = layout.options.get(OPTIONS.statsMode);
   const described = new DataFile(place, {
     _FILE_NAME: file.path.slice(file.path.lastIndexOf('/') + 1),
@@ -142,7 +157,8 @@ function describe(
     _FILE_SOURCE: batch.purpose === 'rewrite' ? 1 : 0,
     _EXTERNAL_PATH: null,
   });
-  const onlyAdds = kinds?.min === kinds?.max && (kinds?.min === KIND.insert || kinds?.min === KIND.updateAfter);
+  const onlyAdds =
+    kinds?.min === kinds?.max && (kinds?.min === KIND.insert || kinds?.min === KIND.updateAfter);
   return { described, isComplete: !layout.keyed || (knowsKeys && onlyAdds) };
 }
 
@@ -160,14 +176,22 @@ async function measure(view: TableView, files: readonly DataFile[]): Promise<Map
   const rows = await Scratch.use(view.context.runtime, async (scratch) => {
     const records = await readNumberedFiles(view, files, key, scratch);
     const ends = key.map(({ sql }) => `[arg_min(${sql}, pos), arg_max(${sql}, pos)] AS ${sql}`);
-    return scratch.runtime.query(`SELECT file, count(*) FILTER ${retracts('kind')} AS retractions, ${ends.join(', ')} FROM (${records}) GROUP BY file`);
+    return scratch.runtime.query(
+      `SELECT file, count(*) FILTER ${retracts('kind')} AS retractions, ${ends.join(', ')} FROM (${records}) GROUP BY file`,
+    );
   });
   return new Map(
     rows.map((row) => {
       const file = files[row.file as number]!;
       const end = (which: 0 | 1): Uint8Array =>
-        encodeRow(key.map(({ sql, type }) => toDatum((row[sql] as readonly Value[])[which]!, type)!), typesOf(key));
-      return [file, file.with({ _MIN_KEY: end(0), _MAX_KEY: end(1), _DELETE_ROW_COUNT: row.retractions as bigint })];
+        encodeRow(
+          key.map(({ sql, type }) => toDatum((row[sql] as readonly Value[])[which]!, type)!),
+          typesOf(key),
+        );
+      return [
+        file,
+        file.with({ _MIN_KEY: end(0), _MAX_KEY: end(1), _DELETE_ROW_COUNT: row.retractions as bigint }),
+      ];
     }),
   );
 }

@@ -18,11 +18,16 @@ import type { PendingChanges, WriteScope } from './pending-changes.js';
 const SEQUENCE_GAP = 2n ** 20n;
 
 /** `assigning` is true for UPDATE, DELETE and MERGE. An INSERT hands its rows to the merge engine. */
-export async function keyedChanges(scope: WriteScope, allParts: readonly BranchRows[], assigning: boolean): Promise<PendingChanges> {
+export async function keyedChanges(
+  scope: WriteScope,
+  allParts: readonly BranchRows[],
+  assigning: boolean,
+): Promise<PendingChanges> {
   const { layout, context } = scope.view;
   const ignoresDeletes = layout.options.get(OPTIONS.ignoreDelete);
   const parts = allParts.filter(({ action }) => action !== 'delete' || !ignoresDeletes);
-  if (parts.length < allParts.length) context.warn(`No row of ${layout.label} was deleted, because it has 'ignore-delete'`);
+  if (parts.length < allParts.length)
+    context.warn(`No row of ${layout.label} was deleted, because it has 'ignore-delete'`);
   const records = new KeyedRecords(layout, parts);
   const rows = records.rows(!assigning);
   const removals = concat([...records.deletes(), ...records.departures()]);
@@ -30,9 +35,18 @@ export async function keyedChanges(scope: WriteScope, allParts: readonly BranchR
 
   // By a `sequence.field`, a key's tombstone could outrank the row that takes its place.
   const replacing = lastWriteWins(layout) && !ignoresDeletes ? undefined : concat(rows);
-  const tombstones = removals ? [replacing ? { ...removals, sql: matching(removals.sql, 'ANTI', replacing.sql, sqlOf(layout.primaryKey)) } : removals] : [];
+  const tombstones = removals
+    ? [
+        replacing
+          ? { ...removals, sql: matching(removals.sql, 'ANTI', replacing.sql, sqlOf(layout.primaryKey)) }
+          : removals,
+      ]
+    : [];
   const all = concat([...tombstones, ...rows]);
-  const erased = assigning && all ? await eraseKeysIfShadowed(scope, all, ignoresDeletes && removals !== undefined) : undefined;
+  const erased =
+    assigning && all
+      ? await eraseKeysIfShadowed(scope, all, ignoresDeletes && removals !== undefined)
+      : undefined;
   const keepsTombstones = layout.options.get(OPTIONS.mergeEngine) === 'deduplicate' && !ignoresDeletes;
   const logged = layout.options.get(OPTIONS.changelogProducer) === 'input';
   const flush = new Flush(scope, keepsTombstones ? all : concat(rows), erased);
@@ -43,7 +57,11 @@ export async function keyedChanges(scope: WriteScope, allParts: readonly BranchR
     async flush(live) {
       const changes = await flush.after(live);
       if (!changelog) return changes;
-      changelogFiles ??= writeDataFiles(scope.view, scope.write, { rows: changelog.sql, orderBy: ['seq'], purpose: 'changelog' });
+      changelogFiles ??= writeDataFiles(scope.view, scope.write, {
+        rows: changelog.sql,
+        orderBy: ['seq'],
+        purpose: 'changelog',
+      });
       return { ...changes, changelog: await changelogFiles };
     },
   };
@@ -74,15 +92,26 @@ class Flush {
   /** A later commit must have the higher number, or readers would merge the two in the wrong order. */
   private isOvertaken(files: readonly DataFile[], live: readonly DataFile[]): boolean {
     const sequence = maxSequence(files);
-    const rivals = groupBy(live.filter((file) => file.maxSequence >= sequence), (file) => file.bucketId);
-    return files.some((file) => rivals.get(file.bucketId)?.some((rival) => overlaps(file, rival, this.scope.view.layout)));
+    const rivals = groupBy(
+      live.filter((file) => file.maxSequence >= sequence),
+      (file) => file.bucketId,
+    );
+    return files.some((file) =>
+      rivals.get(file.bucketId)?.some((rival) => overlaps(file, rival, this.scope.view.layout)),
+    );
   }
 
   private async write(sequence: bigint): Promise<DataFile[]> {
     if (!this.records) return [];
     const { view, write, scratch } = this.scope;
     const { fields, primaryKey } = view.layout;
-    const merged = this.records.count === 1 ? this.records.sql : await mergeRecords({ ...this.records, fields, key: primaryKey }, view.layout, scratch);
-    return writeDataFiles(view, write, { rows: `SELECT * REPLACE (${sequence} AS seq) FROM (${merged})`, purpose: 'flush' });
+    const merged =
+      this.records.count === 1
+        ? this.records.sql
+        : await mergeRecords({ ...this.records, fields, key: primaryKey }, view.layout, scratch);
+    return writeDataFiles(view, write, {
+      rows: `SELECT * REPLACE (${sequence} AS seq) FROM (${merged})`,
+      purpose: 'flush',
+    });
   }
 }

@@ -35,7 +35,10 @@ export function keyedRowId(layout: Layout, branches: readonly Branch[]): Column[
   const { inputs } = mergeEngineOf(layout);
   const logged = layout.options.get(OPTIONS.changelogProducer) === 'input';
   const isNeeded = (field: Field, branch: Branch): boolean =>
-    logged || field.notNull || inputs.includes(field) || (branch.action === 'update' && !assigns(branch, field));
+    logged ||
+    field.notNull ||
+    inputs.includes(field) ||
+    (branch.action === 'update' && !assigns(branch, field));
   return layout.columns.filter((_, index) => edits.some((branch) => isNeeded(layout.fields[index]!, branch)));
 }
 
@@ -62,7 +65,12 @@ export class KeyedRecords {
       const kind = `CASE WHEN ${this.moves(part)} THEN ${kindSql(KIND.insert)} ELSE ${kindSql(KIND.updateAfter)} END`;
       return this.select(part, 'new', kind);
     });
-    return [...updates, ...this.of('insert').map((part) => (ownKinds && this.withOwnKinds(part)) || this.select(part, 'new', kindSql(KIND.insert)))];
+    return [
+      ...updates,
+      ...this.of('insert').map(
+        (part) => (ownKinds && this.withOwnKinds(part)) || this.select(part, 'new', kindSql(KIND.insert)),
+      ),
+    ];
   }
 
   deletes(): RecordBatch[] {
@@ -76,25 +84,36 @@ export class KeyedRecords {
 
   /** The old rows of the other updates. */
   updatesBefore(): RecordBatch[] {
-    return this.of('update').map((part) => this.select(part, 'old', kindSql(KIND.updateBefore), `NOT (${this.moves(part)})`));
+    return this.of('update').map((part) =>
+      this.select(part, 'old', kindSql(KIND.updateBefore), `NOT (${this.moves(part)})`),
+    );
   }
 
   /** An update that moves a row onto another row's key would lose one of them. */
   async checkArrivals({ reader, scratch }: WriteScope, removals: RecordBatch | undefined): Promise<void> {
-    const arrivals = concat(this.movers().map((part) => this.select(part, 'new', kindSql(KIND.insert), this.moves(part))));
+    const arrivals = concat(
+      this.movers().map((part) => this.select(part, 'new', kindSql(KIND.insert), this.moves(part))),
+    );
     if (!arrivals || !removals) return;
     const { primaryKey, label } = this.layout;
     const key = sqlOf(primaryKey);
     const keys = await scratch.store(`SELECT ${key.join(', ')} FROM (${arrivals.sql})`);
     if (keys.rowCount === 0) return;
-    const stored = await reader.lookUp(await reader.keySet(`FROM ${keys.name}`, keys.rowCount), primaryKey, scratch);
+    const stored = await reader.lookUp(
+      await reader.keySet(`FROM ${keys.name}`, keys.rowCount),
+      primaryKey,
+      scratch,
+    );
     const staying = `SELECT ${key.join(', ')} FROM (${matching(stored, 'ANTI', removals.sql, key)})`;
     const [clash] = await scratch.runtime.query(
       `SELECT concat_ws(', ', ${key.join(', ')}) AS key FROM (FROM ${keys.name} UNION ALL ${staying}) GROUP BY ${key.join(', ')} HAVING count(*) > 1 LIMIT 1`,
     );
     if (!clash) return;
     const names = primaryKey.map(({ name }) => displayName(name)).join(', ');
-    throw new MillraceError('CONSTRAINT_VIOLATION', `The update would give two rows of ${label} the primary key (${names}) = (${clash.key as string})`);
+    throw new MillraceError(
+      'CONSTRAINT_VIOLATION',
+      `The update would give two rows of ${label} the primary key (${names}) = (${clash.key as string})`,
+    );
   }
 
   private of(action: Branch['action']): BranchRows[] {
@@ -110,9 +129,17 @@ export class KeyedRecords {
     return assigned.map((field) => `${part.value(field)} <> ${part.old(field.name)}`).join(' OR ') || 'false';
   }
 
-  private select(part: BranchRows, side: 'new' | 'old' | 'removed', kind: string, where?: string): RecordBatch {
+  private select(
+    part: BranchRows,
+    side: 'new' | 'old' | 'removed',
+    kind: string,
+    where?: string,
+  ): RecordBatch {
     const values = this.layout.fields.map((field) => {
-      const value = side === 'new' ? part.value(field) : (part.old(field.name) ?? `CAST(NULL AS ${duckType(field.type)})`);
+      const value =
+        side === 'new'
+          ? part.value(field)
+          : (part.old(field.name) ?? `CAST(NULL AS ${duckType(field.type)})`);
       return `${value} AS ${field.sql}`;
     });
     // Removals take the first numbers. After them each row has two: one for its old values, one for its new.
@@ -126,10 +153,14 @@ export class KeyedRecords {
   private withOwnKinds(part: BranchRows): RecordBatch | undefined {
     const { options, label } = this.layout;
     const kindField = options.get(OPTIONS.rowKindField);
-    const text = kindField === undefined ? part.given(ROW_KIND_COLUMN) : part.value(this.layout.field(kindField));
+    const text =
+      kindField === undefined ? part.given(ROW_KIND_COLUMN) : part.value(this.layout.field(kindField));
     if (!text) return undefined;
     const engine = mergeEngineOf(this.layout);
-    const ignored = { updateBefore: options.get(OPTIONS.ignoreDelete) || options.get(OPTIONS.ignoreUpdateBefore), delete: options.get(OPTIONS.ignoreDelete) };
+    const ignored = {
+      updateBefore: options.get(OPTIONS.ignoreDelete) || options.get(OPTIONS.ignoreUpdateBefore),
+      delete: options.get(OPTIONS.ignoreDelete),
+    };
     const codes = ROW_KINDS.map((name, code) => {
       const retraction = code === KIND.delete ? 'delete' : code === KIND.updateBefore && 'updateBefore';
       if (retraction && ignored[retraction]) return `WHEN '${name}' THEN NULL`;
@@ -137,8 +168,15 @@ export class KeyedRecords {
       const refusal = retraction && engine.refusal(retraction);
       return `WHEN '${name}' THEN ${refusal ? failure({ code: 'NOT_SUPPORTED', before: refusal }) : kindSql(code)}`;
     });
-    const unknown = failure({ code: 'INVALID_VALUE', before: `A row for ${label} has the kind `, after: ', not +I, -U, +U or -D' }, `coalesce(${text}, 'NULL')`);
-    const { sql, count } = this.select(part, 'new', `CASE upper(${text}) ${codes.join(' ')} ELSE ${unknown} END`);
+    const unknown = failure(
+      { code: 'INVALID_VALUE', before: `A row for ${label} has the kind `, after: ', not +I, -U, +U or -D' },
+      `coalesce(${text}, 'NULL')`,
+    );
+    const { sql, count } = this.select(
+      part,
+      'new',
+      `CASE upper(${text}) ${codes.join(' ')} ELSE ${unknown} END`,
+    );
     return { sql: `FROM (${sql}) WHERE kind IS NOT NULL`, count, mayRetract: !ignored.delete };
   }
 }

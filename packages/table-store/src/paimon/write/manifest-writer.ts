@@ -15,7 +15,8 @@ import { typesOf } from '../schema/layout.js';
 import { OPTIONS } from '../schema/options.js';
 import type { TableView } from '../table-view.js';
 
-const sizeOf = (manifests: readonly ManifestRecord[]): number => sumOf(manifests, (manifest) => Number(manifest._FILE_SIZE));
+const sizeOf = (manifests: readonly ManifestRecord[]): number =>
+  sumOf(manifests, (manifest) => Number(manifest._FILE_SIZE));
 
 /** Writes the manifests and lists of one attempt at a commit. */
 export class ManifestWriter {
@@ -35,11 +36,20 @@ export class ManifestWriter {
     const bytes = await encodeManifest(entries);
     if (bytes.length > 2 * this.targetSize && entries.length > 1) {
       const half = entries.length >> 1;
-      return [...(await this.manifests(entries.slice(0, half))), ...(await this.manifests(entries.slice(half)))];
+      return [
+        ...(await this.manifests(entries.slice(0, half))),
+        ...(await this.manifests(entries.slice(half))),
+      ];
     }
     const files = entries.map(({ file }) => file);
-    const range = (values: readonly number[]): [number, number] => [values.reduce((a, b) => Math.min(a, b)), values.reduce((a, b) => Math.max(a, b))];
-    const [buckets, levels] = [range(files.map(({ bucket }) => bucket)), range(files.map(({ level }) => level))];
+    const range = (values: readonly number[]): [number, number] => [
+      values.reduce((a, b) => Math.min(a, b)),
+      values.reduce((a, b) => Math.max(a, b)),
+    ];
+    const [buckets, levels] = [
+      range(files.map(({ bucket }) => bucket)),
+      range(files.map(({ level }) => level)),
+    ];
     const added = entries.filter(({ kind }) => kind === 'add').length;
     return [
       {
@@ -58,7 +68,9 @@ export class ManifestWriter {
     ];
   }
 
-  async list(manifests: readonly ManifestRecord[]): Promise<{ readonly name: string; readonly size: number }> {
+  async list(
+    manifests: readonly ManifestRecord[],
+  ): Promise<{ readonly name: string; readonly size: number }> {
     const bytes = await encodeManifestList(manifests);
     return { name: this.store('manifest-list-', bytes, manifests), size: bytes.length };
   }
@@ -66,7 +78,9 @@ export class ManifestWriter {
   /** Merges small manifests, so that their number follows the table's files and not its commits. */
   async merge(manifests: readonly ManifestRecord[]): Promise<ManifestRecord[]> {
     const { options } = this.view.layout;
-    const untidy = manifests.filter((manifest) => manifest._NUM_DELETED_FILES > 0n || sizeOf([manifest]) < this.targetSize / 2);
+    const untidy = manifests.filter(
+      (manifest) => manifest._NUM_DELETED_FILES > 0n || sizeOf([manifest]) < this.targetSize / 2,
+    );
     if (sizeOf(untidy) >= options.get(OPTIONS.manifestFullSize)) return this.rewrite(manifests);
     const merged: ManifestRecord[] = [];
     let group: ManifestRecord[] = [];
@@ -76,7 +90,10 @@ export class ManifestWriter {
       merged.push(...(await this.rewrite(group)));
       group = [];
     }
-    return [...merged, ...(group.length >= options.get(OPTIONS.manifestMergeCount) ? await this.rewrite(group) : group)];
+    return [
+      ...merged,
+      ...(group.length >= options.get(OPTIONS.manifestMergeCount) ? await this.rewrite(group) : group),
+    ];
   }
 
   /** Resolves when every file is durable. They are synced side by side. */
@@ -118,7 +135,11 @@ export class ManifestWriter {
     }));
     const columns = layout.partition.map((_, index) => {
       const sorted = partitions.flatMap(({ data }) => data[index] ?? []).sort(compareData);
-      return { min: sorted[0], max: sorted.at(-1), nullCount: sumOf(partitions, ({ data, count }) => (data[index] === null ? count : 0)) };
+      return {
+        min: sorted[0],
+        max: sorted.at(-1),
+        nullCount: sumOf(partitions, ({ data, count }) => (data[index] === null ? count : 0)),
+      };
     });
     return encodeStats(columns, typesOf(layout.partition));
   }

@@ -43,11 +43,21 @@ export function planWrite(view: TableView, request: WriteRequest): WritePlan {
   checkWritable(layout);
   const edits = request.branches.some(({ action }) => action !== 'insert');
   const place = edits ? [FILE_COLUMN, POSITION_COLUMN] : [];
-  const taken = layout.keyed ? undefined : place.find((column) => layout.fields.some(({ name }) => name === column.name));
+  const taken = layout.keyed
+    ? undefined
+    : place.find((column) => layout.fields.some(({ name }) => name === column.name));
   if (taken) throw unwritable(layout, `no primary key and a column named ${taken.name}`);
   const rowId = layout.keyed ? keyedRowId(layout, request.branches) : place;
-  const planned = { request, rowId, overwrite: request.overwrite && planOverwrite(layout, request.overwrite) };
-  const files = layout.keyed ? 'a sorted run in each bucket' : edits ? 'the touched files again' : 'new files';
+  const planned = {
+    request,
+    rowId,
+    overwrite: request.overwrite && planOverwrite(layout, request.overwrite),
+  };
+  const files = layout.keyed
+    ? 'a sorted run in each bucket'
+    : edits
+      ? 'the touched files again'
+      : 'new files';
   return {
     rowId,
     explain: [`Write ${files}, and commit one snapshot`],
@@ -78,12 +88,20 @@ export class Transaction implements WriteTransaction {
     base: Snapshot | undefined,
     private readonly planned: PlannedWrite,
   ) {
-    this.scope = { view, write, reader: new TableReader(view, base), scratch: new Scratch(view.context.runtime) };
+    this.scope = {
+      view,
+      write,
+      reader: new TableReader(view, base),
+      scratch: new Scratch(view.context.runtime),
+    };
   }
 
   /** Whether a scan of this view is a scan of the target, and so must be checked at commit. */
   writesTo({ metadata, layout }: TableView): boolean {
-    return metadata.site.location === this.scope.view.metadata.site.location && layout.id === this.scope.view.layout.id;
+    return (
+      metadata.site.location === this.scope.view.metadata.site.location &&
+      layout.id === this.scope.view.layout.id
+    );
   }
 
   scan(request: ScanRequest): Promise<Scan> {
@@ -112,7 +130,8 @@ export class Transaction implements WriteTransaction {
       const proposal = await this.propose(pending, latest);
       ({ added } = proposal);
       job ??= checkpoint && (await metadata.ledger.prepare(checkpoint, write));
-      if (receipt || job) return { ...proposal, note: { receipt: receipt && { ...receipt, counts }, jobs: job && [job] } };
+      if (receipt || job)
+        return { ...proposal, note: { receipt: receipt && { ...receipt, counts }, jobs: job && [job] } };
       return proposal.added.length + proposal.removed.length > 0 ? proposal : undefined;
     });
     await this.scope.scratch.release();
@@ -133,7 +152,9 @@ export class Transaction implements WriteTransaction {
       const changes = this.sinks.get(sink)!;
       return new BranchRows(layout, request.branches[changes.branch]!, rowId, changes);
     });
-    return layout.keyed ? keyedChanges(this.scope, parts, request.statement !== 'insert') : appendChanges(this.scope, parts);
+    return layout.keyed
+      ? keyedChanges(this.scope, parts, request.statement !== 'insert')
+      : appendChanges(this.scope, parts);
   }
 
   private async propose(pending: PendingChanges, latest: Snapshot | undefined): Promise<Proposal> {
@@ -141,12 +162,22 @@ export class Transaction implements WriteTransaction {
     await checkReads(view, reader, latest);
     const live = await view.metadata.manifests.liveFiles(latest);
     const changes = await pending.flush(live);
-    if (!areLive(changes.removed, live)) throw conflict(view, 'another commit replaced a file that this statement rewrote');
+    if (!areLive(changes.removed, live))
+      throw conflict(view, 'another commit replaced a file that this statement rewrote');
     const { overwrite } = this.planned;
-    if (overwrite) return { kind: 'OVERWRITE', added: changes.added, removed: overwrite(live, changes.added), changelog: changes.changelog };
+    if (overwrite)
+      return {
+        kind: 'OVERWRITE',
+        added: changes.added,
+        removed: overwrite(live, changes.added),
+        changelog: changes.changelog,
+      };
 
     const written = new Set(changes.added.map((file) => file.partitionId));
-    const other = live.find((file) => file.totalBuckets !== view.layout.buckets && view.layout.buckets > 0 && written.has(file.partitionId));
+    const other = live.find(
+      (file) =>
+        file.totalBuckets !== view.layout.buckets && view.layout.buckets > 0 && written.has(file.partitionId),
+    );
     if (other) {
       const message = `${view.layout.label} now has 'bucket' = '${view.layout.buckets}', and its rows are still in ${other.totalBuckets}. Rewrite them with INSERT OVERWRITE`;
       throw new MillraceError('NOT_SUPPORTED', message);

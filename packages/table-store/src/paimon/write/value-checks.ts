@@ -10,7 +10,10 @@ export function checked(sql: string, field: Field, layout: Layout): string {
 
   function check(value: string, json: TypeJson, type: DataType, mayBeNull: boolean): string {
     const refuse = (reason: string): string =>
-      failure({ code: 'INVALID_VALUE', before: 'The value ', after: ` does not fit ${owner}: ${reason}` }, `CAST(${value} AS VARCHAR)`);
+      failure(
+        { code: 'INVALID_VALUE', before: 'The value ', after: ` does not fit ${owner}: ${reason}` },
+        `CAST(${value} AS VARCHAR)`,
+      );
     const tests: string[] = [];
     if (!mayBeNull) {
       const before = `NULL cannot go into ${owner}, which is NOT NULL`;
@@ -26,9 +29,16 @@ export function checked(sql: string, field: Field, layout: Layout): string {
     const parts = partsOf(json);
     // A map's key is never NULL.
     const checkPart = (index: number, part: string): string =>
-      check(part, parts[index]!.type, partTypes(type)[index]!, !isNotNull(parts[index]!.type) || (type.kind === 'map' && index === 0));
+      check(
+        part,
+        parts[index]!.type,
+        partTypes(type)[index]!,
+        !isNotNull(parts[index]!.type) || (type.kind === 'map' && index === 0),
+      );
     const hasChecks = isNested(type) && parts.some((_, index) => checkPart(index, 'part') !== 'part');
-    const passed = hasChecks ? rebuild(value, type, (index, get) => checkPart(index, get(parts[index]!.name))) : value;
+    const passed = hasChecks
+      ? rebuild(value, type, (index, get) => checkPart(index, get(parts[index]!.name)))
+      : value;
     return tests.length > 0 ? `CASE ${tests.join(' ')} ELSE ${passed} END` : passed;
   }
 
