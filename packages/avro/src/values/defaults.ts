@@ -34,7 +34,7 @@ function write(output: Output, json: unknown, schema: AvroSchema, depth: number)
       return Array.isArray(json) && writeItems(output, json, (item) => nested(item, schema.items));
     case 'map': {
       const pairs = Array.isArray(json)
-        ? json.map((pair) => Object.values(pair ?? {}) as unknown[])
+        ? json.map((pair: object | null) => Object.values<unknown>({ ...pair }))
         : undefined;
       const entries = isObject ? Object.entries(json) : pairs;
       const writePair = ([key, value]: unknown[]): boolean =>

@@ -13,6 +13,18 @@ export const FORMATS: readonly TableFormat[] = [
       (await listNumbered(fileSystem, `${location}/schema`, 'schema-')).length > 0,
     load: async () => (await import('../paimon/index.js')).paimon,
   },
+  {
+    name: 'iceberg',
+    schemaSuffix: '',
+    pinnedToLocation: true,
+    // The hint spares listing a directory that grows with every commit.
+    holdsTable: async (fileSystem, location) =>
+      (await fileSystem.stat(`${location}/metadata/version-hint.text`)) !== undefined ||
+      (await fileSystem.list(`${location}/metadata`)).some(({ name }) =>
+        /\.metadata\.json(\.gz)?$/.test(name),
+      ),
+    load: async () => (await import('../iceberg/index.js')).iceberg,
+  },
 ];
 
 export function chosenFormat(given: string | undefined, label: string): TableFormat {

@@ -50,6 +50,11 @@ export class RunningWrite {
     return path;
   }
 
+  /** The files that would be deleted if the write ended now. */
+  pending(): string[] {
+    return [...this.paths];
+  }
+
   /** A commit names the files made so far, or may do so. */
   keep(): void {
     this.paths.clear();

@@ -16,11 +16,15 @@ export function readParquet(
   columns: readonly ParquetColumn[],
   exactInt96 = false,
 ): string {
-  const paths = localPaths.map((path) => quoteString(path.replace(/[[*?]/g, '[$&]')));
   const schema = columns.map(
     ({ from, as, duckType }) =>
       `${typeof from === 'number' ? from : quoteString(from)}: {name: ${quoteString(as)}, type: ${quoteString(duckType)}, default_value: NULL}`,
   );
   const int96 = exactInt96 ? ", int96_as = 'timestamp_ns'" : '';
-  return `read_parquet([${paths.join(', ')}], schema = MAP {${schema.join(', ')}}, hive_partitioning = false${int96})`;
+  return `read_parquet(${parquetPathList(localPaths)}, schema = MAP {${schema.join(', ')}}, hive_partitioning = false${int96})`;
+}
+
+/** DuckDB takes each path for a pattern. */
+export function parquetPathList(localPaths: readonly string[]): string {
+  return `[${localPaths.map((path) => quoteString(path.replace(/[[*?]/g, '[$&]'))).join(', ')}]`;
 }

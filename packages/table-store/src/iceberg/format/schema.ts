@@ -1,0 +1,132 @@
+import { displayName, MillraceError, types, type Column, type DataType } from '@millrace/core';
+
+/** The model has the shape of Iceberg's JSON, so that what we do not know of survives a commit. */
+export type IcebergType = string | StructType | ListType | MapType;
+
+export interface NestedField {
+  readonly id: number;
+  readonly name: string;
+  readonly required: boolean;
+  readonly type: IcebergType;
+  readonly doc?: string;
+}
+
+export interface StructType {
+  readonly type: 'struct';
+  readonly fields: readonly NestedField[];
+}
+
+export interface ListType {
+  readonly type: 'list';
+  readonly 'element-id': number;
+  readonly 'element-required': boolean;
+  readonly element: IcebergType;
+}
+
+export interface MapType {
+  readonly type: 'map';
+  readonly 'key-id': number;
+  readonly key: IcebergType;
+  readonly 'value-id': number;
+  readonly 'value-required': boolean;
+  readonly value: IcebergType;
+}
+
+export interface Schema extends StructType {
+  readonly 'schema-id': number;
+  readonly 'identifier-field-ids'?: readonly number[];
+}
+
+const PRIMITIVES = new Map<string, DataType>([
+  ['boolean', types.boolean],
+  ['int', types.integer],
+  ['long', types.bigint],
+  ['float', types.real],
+  ['double', types.double],
+  ['date', types.date],
+  ['time', types.time()],
+  ['timestamp', types.timestamp()],
+  ['timestamptz', types.timestamptz()],
+  ['string', types.string],
+  ['uuid', types.uuid],
+  ['binary', types.binary],
+]);
+
+export function fixedLength(type: IcebergType): number | undefined {
+  const [, length] = (typeof type === 'string' && /^fixed\[\s*(\d+)\s*]$/.exec(type)) || [];
+  return length === undefined ? undefined : Number(length);
+}
+
+export function dataTypeOf(type: IcebergType): DataType {
+  if (typeof type === 'string') {
+    const [, precision, scale] = /^decimal\(\s*(\d+)\s*,\s*(\d+)\s*\)$/.exec(type) ?? [];
+    if (precision) return types.decimal(Number(precision), Number(scale));
+    const known = fixedLength(type) === undefined ? PRIMITIVES.get(type) : types.binary;
+    if (known) return known;
+    throw new MillraceError('NOT_SUPPORTED', `The Iceberg type ${displayName(type)} is not supported`);
+  }
+  switch (type.type) {
+    case 'list':
+      return types.array(dataTypeOf(type.element));
+    case 'map':
+      return types.map(dataTypeOf(type.key), dataTypeOf(type.value));
+    case 'struct':
+      return types.row(type.fields.map((field) => ({ name: field.name, type: dataTypeOf(field.type) })));
+  }
+}
+
+export function columnOf({ name, type, required, doc }: NestedField): Column {
+  return {
+    name,
+    type: dataTypeOf(type),
+    ...(required && { notNull: true }),
+    ...(doc !== undefined && { comment: doc }),
+  };
+}
+
+/** A struct's fields, a list's element, or a map's key and value. */
+export function childrenOf(type: IcebergType): readonly NestedField[] {
+  if (typeof type === 'string') return [];
+  switch (type.type) {
+    case 'struct':
+      return type.fields;
+    case 'list':
+      return [
+        { id: type['element-id'], name: 'element', required: type['element-required'], type: type.element },
+      ];
+    case 'map':
+      return [
+        { id: type['key-id'], name: 'key', required: true, type: type.key },
+        { id: type['value-id'], name: 'value', required: type['value-required'], type: type.value },
+      ];
+  }
+}
+
+export function fieldIdsOf(type: IcebergType): number[] {
+  return childrenOf(type).flatMap((child) => [child.id, ...fieldIdsOf(child.type)]);
+}
+
+/** The fields that lead from a column, through structs only, to the field with this id. */
+export function pathTo(id: number, { fields }: StructType): NestedField[] | undefined {
+  for (const field of fields) {
+    if (field.id === id) return [field];
+    const { type } = field;
+    const rest = typeof type !== 'string' && type.type === 'struct' ? pathTo(id, type) : undefined;
+    if (rest) return [field, ...rest];
+  }
+  return undefined;
+}
+
+export function fieldNamed(name: string, schema: Pick<Schema, 'fields'>): NestedField {
+  const field = schema.fields.find((candidate) => candidate.name === name);
+  if (field) return field;
+  throw new MillraceError('COLUMN_NOT_FOUND', `The table has no column ${displayName(name)}`);
+}
+
+/** The identifier fields, if they are whole columns. Otherwise the table is treated as having no key. */
+export function keyFieldsOf(schema: Schema): NestedField[] {
+  const key = (schema['identifier-field-ids'] ?? []).map((id) =>
+    schema.fields.find((field) => field.id === id),
+  );
+  return key.every((field) => field !== undefined) ? key : [];
+}

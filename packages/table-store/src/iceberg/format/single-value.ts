@@ -1,0 +1,89 @@
+import { bigintFromBytes, bigintToBytes, uuidFromBytes, uuidToBytes } from '@millrace/avro';
+import type { DataType, Value } from '@millrace/core';
+import { floorDivide, type Datum } from '../../data/datum.js';
+
+export const NANOS_PER_MICRO = 1000n;
+
+export function isTemporal({ kind }: DataType): boolean {
+  return kind === 'time' || kind === 'timestamp' || kind === 'timestamptz';
+}
+
+/** Iceberg's binary form of one value, as bounds have it. */
+export function toBytes(datum: Datum, type: DataType): Uint8Array {
+  const bytes = Buffer.alloc(8);
+  switch (type.kind) {
+    case 'boolean':
+      return Uint8Array.of(datum ? 1 : 0);
+    case 'integer':
+    case 'date':
+      return bytes.subarray(0, bytes.writeInt32LE(datum as number));
+    case 'real':
+      return bytes.subarray(0, bytes.writeFloatLE(datum as number));
+    case 'double':
+      return bytes.subarray(0, bytes.writeDoubleLE(datum as number));
+    case 'decimal':
+      return bigintToBytes(datum as bigint);
+    case 'uuid':
+      return uuidToBytes(datum as string);
+    case 'string':
+    case 'binary':
+      return Buffer.from(datum as string | Uint8Array);
+    default: {
+      const long = isTemporal(type) ? floorDivide(datum as bigint, NANOS_PER_MICRO) : BigInt(datum as bigint);
+      return bytes.subarray(0, bytes.writeBigInt64LE(long));
+    }
+  }
+}
+
+/** Gives undefined for bytes that say nothing. A bound keeps its width when its column is widened. */
+export function fromBytes(stored: Uint8Array | null | undefined, type: DataType): Datum | undefined {
+  if (!stored) return undefined;
+  const bytes = Buffer.from(stored.buffer, stored.byteOffset, stored.length);
+  switch (type.kind) {
+    case 'boolean':
+      return bytes.length === 1 ? bytes[0] !== 0 : undefined;
+    case 'binary':
+      return bytes;
+    case 'string': {
+      const text = bytes.toString();
+      return Buffer.from(text).equals(bytes) ? text : undefined;
+    }
+    case 'uuid':
+      return bytes.length === 16 ? uuidFromBytes(bytes) : undefined;
+    case 'decimal':
+      return bigintFromBytes(bytes);
+  }
+  if (bytes.length !== 4 && bytes.length !== 8) return undefined;
+  if (type.kind === 'real' || type.kind === 'double') {
+    return bytes.length === 4 ? bytes.readFloatLE() : bytes.readDoubleLE();
+  }
+  return fromAvro(bytes.length === 4 ? bytes.readInt32LE() : bytes.readBigInt64LE(), type);
+}
+
+/** A partition value as a manifest's base Avro type holds it. */
+export function toAvro(datum: Datum, type: DataType): Value {
+  if (type.kind === 'decimal') return bigintToBytes(datum as bigint, decimalSize(type.precision));
+  if (type.kind === 'uuid') return uuidToBytes(datum as string);
+  return isTemporal(type) ? floorDivide(datum as bigint, NANOS_PER_MICRO) : datum;
+}
+
+export function fromAvro(value: Datum, type: DataType): Datum {
+  switch (type.kind) {
+    case 'decimal':
+      return bigintFromBytes(value as Uint8Array);
+    case 'uuid':
+      return typeof value === 'string' ? value : uuidFromBytes(value as Uint8Array);
+    case 'integer':
+    case 'date':
+      return Number(value);
+    case 'bigint':
+      return BigInt(value as number);
+    default:
+      return isTemporal(type) ? BigInt(value as bigint) * NANOS_PER_MICRO : value;
+  }
+}
+
+/** The fewest bytes that hold any decimal of this precision. */
+export function decimalSize(precision: number): number {
+  return bigintToBytes(10n ** BigInt(precision) - 1n).length;
+}

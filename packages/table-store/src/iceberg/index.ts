@@ -1,0 +1,50 @@
+import type { CreatePlan, StatementContext, TableDefinition } from '@millrace/core';
+import type { TableFormatCode, TableSite } from '../catalog/table-format.js';
+import { newTable, replacedTable } from './evolution/definition.js';
+import { columnOf } from './format/schema.js';
+import { storedTable } from './stored-table.js';
+import { TableHandle } from './table/table-handle.js';
+import { TableState } from './table/table-state.js';
+import { planWrite } from './write/write-plan.js';
+
+async function planCreate(
+  site: TableSite,
+  definition: TableDefinition,
+  context: StatementContext,
+): Promise<CreatePlan> {
+  const table = new TableHandle(site);
+  const redefine = (head: TableState): TableState =>
+    head.with(replacedTable(head.metadata, definition, context.settings));
+  const state = definition.replace
+    ? redefine(await table.head())
+    : new TableState(site, newTable(site.location, definition, context.settings));
+  const columns = state.schema.fields.map(columnOf);
+  const request = { statement: 'insert', branches: [{ action: 'insert', columns }] } as const;
+  return {
+    ...planWrite(state, { table, request, ...(definition.replace && { redefine }) }, context),
+    columns,
+  };
+}
+
+export const iceberg: TableFormatCode = {
+  async open(site, context) {
+    const table = new TableHandle(site);
+    const state = await table.load();
+    if (state?.stored?.readOnly) context.warn(state.stored.readOnly);
+    return state && storedTable(table, state, context);
+  },
+
+  /** CREATE TABLE is CREATE TABLE AS with no rows. */
+  async create(site, definition, context, receipt) {
+    const plan = await planCreate(site, definition, context);
+    const transaction = await plan.begin({ number: 1, contended: false, receipt });
+    try {
+      return await transaction.commit({ accepted: [], receipt });
+    } catch (error) {
+      await transaction.rollback();
+      throw error;
+    }
+  },
+
+  planCreate,
+};

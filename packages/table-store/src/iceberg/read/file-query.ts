@@ -1,0 +1,112 @@
+import { MillraceError } from '@millrace/core';
+import { duckType, literal } from '@millrace/duckdb';
+import { groupBy, unique } from '../../data/collections.js';
+import { fromDatum } from '../../data/datum.js';
+import { readParquet } from '../../data/parquet-reader.js';
+import type { Scratch } from '../../data/scratch.js';
+import { unionAll } from '../../data/sql.js';
+import type { ManifestEntry } from '../format/manifest.js';
+import { parseNameMapping } from '../format/name-mapping.js';
+import { dataTypeOf, type NestedField } from '../format/schema.js';
+import { NAME_MAPPING } from '../table/properties.js';
+import { encrypted, type TableState } from '../table/table-state.js';
+import { asField, nodeOf, nullOf, readLayouts, type FileNode } from './file-layout.js';
+
+export interface Reading {
+  readonly state: TableState;
+  /** Holds the files until the query is no longer needed. */
+  readonly scratch: Scratch;
+  readonly signal: AbortSignal;
+}
+
+/** Further columns by name, each with one whole number for all the rows of a file. */
+export type FileLabels = Readonly<Record<string, (entry: ManifestEntry) => number>>;
+
+/** The stored rows of some files, as the columns `v0`, `v1`, … for the fields, then `pos`, then the labels. */
+export async function fileQuery(
+  entries: readonly ManifestEntry[],
+  fields: readonly NestedField[],
+  labels: FileLabels,
+  { state, scratch, signal }: Reading,
+): Promise<string> {
+  entries.forEach(checkReadable);
+  const borrowed = await state.site.fileSystem.borrow(
+    entries.map(({ file }) => ({
+      path: state.paths.readable(file.file_path),
+      size: Number(file.file_size_in_bytes),
+    })),
+    signal,
+  );
+  scratch.defer(() => borrowed.release());
+  const layouts = await readLayouts(borrowed.localPaths, scratch.runtime);
+  const layoutOf = new Map(layouts.flatMap((layout) => layout.localPaths.map((path) => [path, layout])));
+  const files = entries.map((entry, index) => ({ entry, localPath: borrowed.localPaths[index]! }));
+  const mappingText = state.metadata.properties[NAME_MAPPING];
+
+  const queries = [...groupBy(files, ({ localPath }) => layoutOf.get(localPath)!)].map(
+    ([{ columns }, group]) => {
+      const hasIds = columns.some(({ id }) => id !== null);
+      if (!hasIds && mappingText === undefined) {
+        throw new MillraceError(
+          'NOT_SUPPORTED',
+          `The file ${group[0]!.entry.file.file_path} has no field ids, and its table has no name mapping ('${NAME_MAPPING}')`,
+        );
+      }
+      const mapping = mappingText === undefined ? undefined : parseNameMapping(mappingText);
+      const perFile = (constant: (entry: ManifestEntry) => string): string => {
+        const constants = group.map(({ entry }) => constant(entry));
+        return unique(constants).length === 1
+          ? constants[0]!
+          : `[${constants.join(', ')}][CAST(file_index AS BIGINT) + 1]`;
+      };
+      const nodes = fields.map(({ id }) => nodeOf(id, columns, mapping));
+      const alias = (node: FileNode): string => `p${columns.indexOf(node)}`;
+      const values = fields.map((field, index) => {
+        const node = nodes[index];
+        return node
+          ? asField(alias(node), node, field, mapping)
+          : perFile((entry) => absentValue(field, entry, state));
+      });
+      const needed = unique(nodes.filter((node) => node !== undefined));
+      const source = readParquet(
+        group.map(({ localPath }) => localPath),
+        (needed.length > 0 ? needed : [columns.find(({ id }) => id !== null) ?? columns[0]!]).map((node) => ({
+          from: node.id ?? node.name,
+          as: alias(node),
+          duckType: node.type,
+        })),
+      );
+      const selected = [
+        ...values.map((sql, index) => `${sql} AS v${index}`),
+        'file_row_number AS pos',
+        ...Object.entries(labels).map(
+          ([name, label]) => `CAST(${perFile((entry) => String(label(entry)))} AS BIGINT) AS ${name}`,
+        ),
+      ];
+      return `SELECT ${selected.join(', ')} FROM ${source}`;
+    },
+  );
+  return unionAll(queries);
+}
+
+function checkReadable({ file }: ManifestEntry): void {
+  if (file.key_metadata) throw encrypted(file.file_path);
+  const format = file.file_format.toUpperCase();
+  if (format === 'PARQUET') return;
+  throw new MillraceError(
+    'NOT_SUPPORTED',
+    `The file ${file.file_path} is in the format ${format}. Of an Iceberg table, only Parquet files can be read`,
+  );
+}
+
+/** A file that came from a Hive table has its partition columns only in its manifest entry. */
+function absentValue(field: NestedField, { specId, file }: ManifestEntry, state: TableState): string {
+  const { fields } = state.spec(specId);
+  const index = fields.findIndex(
+    ({ sourceId, source }) => sourceId === field.id && source?.transform.name === 'identity',
+  );
+  const datum = file.partition[index] ?? null;
+  if (datum === null) return nullOf(field.type);
+  const { type } = fields[index]!;
+  return `CAST(${literal(fromDatum(datum, type), type)} AS ${duckType(dataTypeOf(field.type))})`;
+}

@@ -1,0 +1,98 @@
+import {
+  predicateColumns,
+  types,
+  type Column,
+  type Scan,
+  type ScanRequest,
+  type StatementContext,
+} from '@millrace/core';
+import { unique } from '../../data/collections.js';
+import { filterSql, filtersOfKeys } from '../../data/filters.js';
+import { toCondition, type Condition } from '../../data/pruning.js';
+import { Scratch } from '../../data/scratch.js';
+import { columnOf, fieldNamed } from '../format/schema.js';
+import { FileNumbers, liveRows } from './live-rows.js';
+import { planFiles, type FileTask, type Plan, type View } from './plan.js';
+
+/** A row's address, which a scan gives under these names: the file's number, and the row's place in it. */
+export const ADDRESS: readonly [Column, Column] = [
+  { name: '$file', type: types.bigint },
+  { name: '$position', type: types.bigint },
+];
+
+export interface PlannedScan {
+  readonly condition: Condition;
+  readonly plan: Plan;
+  /**
+   * The query over the plan's tasks, or `some` of them. `scratch` holds its files and tables. The columns are
+   * named `v0`, `v1`, … and, for the address, `file` and `pos`.
+   */
+  query(scratch: Scratch, numbers?: FileNumbers, some?: readonly FileTask[]): Promise<string>;
+}
+
+export async function planScan(
+  view: View,
+  request: ScanRequest,
+  context: StatementContext,
+): Promise<PlannedScan> {
+  const columns = view.schema.fields.map(columnOf);
+  const filters = [
+    ...request.filters,
+    ...(request.keys ? await filtersOfKeys(request.keys, context.runtime) : []),
+  ];
+  const condition = toCondition(filters, columns);
+  const plan = await planFiles(view, condition);
+  const isLimited = request.limit !== undefined && filters.length === 0;
+  const tasks = isLimited ? enoughFor(request.limit, plan.tasks) : plan.tasks;
+
+  const address = new Map([
+    [ADDRESS[0].name, 'file'],
+    [ADDRESS[1].name, 'pos'],
+  ]);
+  const names = unique([...request.columns, ...filters.flatMap(predicateColumns)]).filter(
+    (name) => !address.has(name),
+  );
+  const sqlOf = (name: string): string => address.get(name) ?? `v${names.indexOf(name)}`;
+  return {
+    condition,
+    plan: { ...plan, tasks, filesPruned: plan.filesPruned + plan.tasks.length - tasks.length },
+    async query(scratch, numbers = new FileNumbers(), some = tasks) {
+      const fields = names.map((name) => fieldNamed(name, view.schema));
+      const rows = await liveRows(
+        some,
+        fields,
+        { state: view.state, scratch, signal: context.signal },
+        numbers,
+      );
+      return `SELECT ${request.columns.map(sqlOf).join(', ')} FROM (${rows}) WHERE ${filterSql(filters, columns, sqlOf)}`;
+    },
+  };
+}
+
+function enoughFor(limit: number, tasks: readonly FileTask[]): readonly FileTask[] {
+  let certain = 0;
+  const last = tasks.findIndex(({ data, deletes }) => {
+    if (deletes.length === 0) certain += Number(data.file.record_count);
+    return certain >= limit;
+  });
+  return last < 0 ? tasks : tasks.slice(0, last + 1);
+}
+
+export function scanStatistics(plan: Plan): Record<string, number> {
+  return {
+    'manifests read': plan.manifestsRead,
+    'manifests pruned': plan.manifestsPruned,
+    'files read': plan.tasks.length,
+    'files pruned': plan.filesPruned,
+    'delete files read': unique(plan.tasks.flatMap(({ deletes }) => deletes)).length,
+  };
+}
+
+export function openScan(planned: PlannedScan, context: StatementContext, numbers?: FileNumbers): Scan {
+  const scratch = new Scratch(context.runtime);
+  return {
+    splits: [{ read: async () => ({ form: 'relation', sql: await planned.query(scratch, numbers) }) }],
+    statistics: () => scanStatistics(planned.plan),
+    close: () => scratch.release(),
+  };
+}

@@ -1,0 +1,84 @@
+import type { Properties, StatementContext, Table, TableVersion, TableWriter } from '@millrace/core';
+import type { StoredTable } from '../catalog/table-format.js';
+import { gradeFilter } from '../data/filters.js';
+import { altered } from './evolution/alter.js';
+import { partitionFields } from './evolution/specs.js';
+import { schemaById } from './format/metadata.js';
+import { declaredField } from './format/partitioning.js';
+import { columnOf, keyFieldsOf, pathTo } from './format/schema.js';
+import { currentView, type View } from './read/plan.js';
+import { openScan, planScan, scanStatistics } from './read/scan.js';
+import { systemTable } from './system-tables.js';
+import { checkpointsOf } from './table/checkpoints.js';
+import { Ledger } from './table/ledger.js';
+import { COMMENT, FORMAT_VERSION, RESERVED_PREFIX, withoutKeys } from './table/properties.js';
+import type { TableHandle } from './table/table-handle.js';
+import type { TableState } from './table/table-state.js';
+import { findSnapshot, rolledBack, withoutTag, withTag } from './table/versions.js';
+import { compact } from './upkeep/compact.js';
+import { expireSnapshots } from './upkeep/expire.js';
+import { removeOrphanFiles } from './upkeep/orphans.js';
+import { planWrite } from './write/write-plan.js';
+
+export function storedTable(table: TableHandle, state: TableState, context: StatementContext): StoredTable {
+  const writer: TableWriter = {
+    plan: async (request, writing) => planWrite(state, { table, request }, writing),
+    checkpoints: checkpointsOf(table),
+  };
+  const ledger = new Ledger(state);
+  return {
+    properties: shownProperties(state),
+    table: async (version) => ({ ...readableTable(viewOf(state, version)), ...(!version && { writer }) }),
+    systemTable: async (name, version) => systemTable(name, viewOf(state, version)),
+    alter: (alteration, receipt) =>
+      table.change(context, (head) => altered(head, alteration, context.settings), { receipt }),
+    findReceipt: (key) => ledger.findReceipt(key),
+    listReceipts: () => ledger.listReceipts(),
+    compact: ({ full }) => compact(table, full, context),
+    expireSnapshots: (request) => expireSnapshots(table, request, context),
+    removeOrphanFiles: (request) => removeOrphanFiles(table, request),
+    createTag: async (tag, snapshot) =>
+      void (await table.change(context, (head) => withTag(head, tag, snapshot))),
+    deleteTag: async (tag) => void (await table.change(context, (head) => withoutTag(head, tag))),
+    rollbackTo: async (version) => void (await table.change(context, (head) => rolledBack(head, version))),
+  };
+}
+
+function viewOf(state: TableState, version: TableVersion | undefined): View {
+  if (!version) return currentView(state);
+  const snapshot = findSnapshot(state, version);
+  return { state, snapshot, schema: schemaById(state.metadata, snapshot['schema-id']) ?? state.schema };
+}
+
+function shownProperties({ metadata }: TableState): Properties {
+  return {
+    [FORMAT_VERSION.key]: String(metadata['format-version']),
+    ...withoutKeys(metadata.properties, (key) => key === COMMENT || key.startsWith(RESERVED_PREFIX)),
+  };
+}
+
+function readableTable(view: View): Table {
+  const { state, schema } = view;
+  const { metadata } = state;
+  const columns = schema.fields.map(columnOf);
+  const key = keyFieldsOf(schema).map(({ name }) => name);
+  // No snapshot records its spec, so an old schema is shown with those of today's fields that it can have.
+  const asThen = { ...metadata, 'current-schema-id': schema['schema-id'] };
+  const partitioning = partitionFields(metadata)
+    .filter((field) => pathTo(field['source-id'], schema))
+    .map((field) => declaredField(field, asThen));
+  return {
+    columns,
+    ...(key.length > 0 && { primaryKey: key }),
+    partitioning,
+    properties: shownProperties(state),
+    comment: metadata.properties[COMMENT],
+    gradeFilter: (filter) => gradeFilter(filter, columns),
+    scan: async (request, context) => openScan(await planScan(view, request, context), context),
+    async explainScan(request, context) {
+      const { plan } = await planScan(view, request, context);
+      const counts = Object.entries(scanStatistics(plan)).map(([name, count]) => `${name}: ${count}`);
+      return [`Iceberg snapshot ${view.snapshot?.['snapshot-id'] ?? 'none'}`, counts.join(', ')];
+    },
+  };
+}

@@ -1,0 +1,110 @@
+import { MillraceError } from '@millrace/core';
+import type { TableSite } from '../../catalog/table-format.js';
+import { corrupt, readRequired } from '../../io/file-system.js';
+import { decodeMetadata, encodeMetadata } from '../format/metadata-json.js';
+import type { TableMetadata } from '../format/metadata.js';
+import { versionOf, type MetadataStore, type StoredMetadata } from './metadata-store.js';
+
+const SUFFIXES = ['.metadata.json', '.gz.metadata.json', '.metadata.json.gz'];
+
+/**
+ * Iceberg's file-system catalog: the current file is the highest `metadata/v<N>.metadata.json`, and creating
+ * the next one is the commit. `version-hint.text` only saves listing the directory.
+ */
+export class DirectoryStore implements MetadataStore {
+  private readonly directory: string;
+  private readonly hintPath: string;
+
+  constructor(private readonly site: TableSite) {
+    this.directory = `${site.location}/metadata`;
+    this.hintPath = `${this.directory}/version-hint.text`;
+  }
+
+  async load(): Promise<StoredMetadata | undefined> {
+    const hint = Buffer.from((await this.site.fileSystem.read(this.hintPath)) ?? [])
+      .toString()
+      .trim();
+    const hinted = /^\d{1,15}$/.test(hint) ? await this.newestFrom(Number(hint)) : undefined;
+    const found = hinted === undefined ? await this.listed(hint) : { path: hinted };
+    if (!found) return undefined;
+    return {
+      ...found,
+      metadata: decodeMetadata(await readRequired(this.site.fileSystem, found), found.path),
+    };
+  }
+
+  async commit(
+    base: StoredMetadata | undefined,
+    metadata: TableMetadata,
+  ): Promise<StoredMetadata | undefined> {
+    const { fileSystem, label } = this.site;
+    const version = base ? versionOf(base.path) + 1 : 1;
+    const path = `${this.directory}/v${version}${SUFFIXES[0]}`;
+    // Old files are deleted oldest first, so while the base is there a free number was never taken.
+    const hasBase = async (): Promise<boolean> => !base || (await fileSystem.stat(base.path)) !== undefined;
+    const isCurrent = base ? (await hasBase()) && !(await this.pathOf(version)) : !(await this.listed(''));
+    if (!isCurrent || !(await fileSystem.createIfAbsent(path, encodeMetadata(metadata)))) return undefined;
+    if (!(await hasBase().catch(() => true))) {
+      throw new MillraceError(
+        'COMMIT_OUTCOME_UNKNOWN',
+        `${label} lost its metadata while ${path} was being committed`,
+      );
+    }
+    await this.writeHint(version).catch(() => undefined);
+    return { path, metadata };
+  }
+
+  /** pyiceberg trusts the hint and does not trim it. So it has no newline, and a slow writer mends its own. */
+  private async writeHint(committed: number): Promise<void> {
+    // Hadoop keeps a checksum beside each local file, and would find the new hint damaged.
+    await this.site.fileSystem.delete(`${this.directory}/.version-hint.text.crc`);
+    let version = committed;
+    do await this.site.fileSystem.replace(this.hintPath, Buffer.from(String(version)));
+    while (await this.pathOf(++version));
+  }
+
+  private async pathOf(version: number): Promise<string | undefined> {
+    for (const path of SUFFIXES.map((suffix) => `${this.directory}/v${version}${suffix}`)) {
+      if (await this.site.fileSystem.stat(path)) return path;
+    }
+    return undefined;
+  }
+
+  private async newestFrom(version: number): Promise<string | undefined> {
+    let newest: string | undefined;
+    for (let path; (path = await this.pathOf(version)); version++) newest = path;
+    return newest;
+  }
+
+  private async listed(hint: string): Promise<Omit<StoredMetadata, 'metadata'> | undefined> {
+    const names = (await this.site.fileSystem.list(this.directory))
+      .map(({ name }) => name)
+      .filter((name) => versionOf(name) >= 0 && SUFFIXES.some((suffix) => name.endsWith(suffix)))
+      .sort((left, right) => versionOf(right) - versionOf(left));
+    const own = names.find((name) => name.startsWith('v'));
+    if (own !== undefined) {
+      if (/^\d+$/.test(hint) && Number(hint) === versionOf(own) + 1 && !(await this.pathOf(Number(hint)))) {
+        throw corrupt(
+          `${this.directory}/v${hint}${SUFFIXES[0]}`,
+          'is missing, though version-hint.text names it',
+        );
+      }
+      return { path: `${this.directory}/${own}` };
+    }
+    const [newest, rival] = names;
+    if (newest === undefined) return undefined;
+
+    const named = names.find((name) => [hint, hint + SUFFIXES[0]].includes(name));
+    const reason = `${this.site.label} belongs to a catalog that records its current metadata file`;
+    if (!named && rival && versionOf(rival) === versionOf(newest)) {
+      throw new MillraceError(
+        'NOT_SUPPORTED',
+        `${reason}, and that may be ${newest} or ${rival}. Open it through its catalog`,
+      );
+    }
+    return {
+      path: `${this.directory}/${named ?? newest}`,
+      readOnly: `${reason}. From its directory alone it is read as of ${named ?? newest}, and cannot be changed`,
+    };
+  }
+}

@@ -1,0 +1,60 @@
+import { randomUUID } from 'node:crypto';
+import { posix } from 'node:path';
+import type { MetadataPointer, TableSite } from '../../catalog/table-format.js';
+import { readRequired } from '../../io/file-system.js';
+import { decodeMetadata, encodeMetadata } from '../format/metadata-json.js';
+import type { TableMetadata } from '../format/metadata.js';
+import { normalised } from './paths.js';
+
+export interface StoredMetadata {
+  readonly path: string;
+  readonly metadata: TableMetadata;
+  /** Why nothing may be committed on top of it. */
+  readonly readOnly?: string;
+}
+
+/** Knows which metadata file is a table's current one, and moves it on to the next. */
+export interface MetadataStore {
+  /** Gives undefined if there is no such table. */
+  load(): Promise<StoredMetadata | undefined>;
+  /**
+   * The commit. Gives undefined if `base`, which is undefined for a new table, is no longer current. An error
+   * other than `COMMIT_OUTCOME_UNKNOWN` means that nothing was committed.
+   */
+  commit(base: StoredMetadata | undefined, next: TableMetadata): Promise<StoredMetadata | undefined>;
+}
+
+/** The number at the start of `00012-<uuid>.metadata.json` or `v12.metadata.json`. */
+export function versionOf(path: string): number {
+  return Number(/^v?(\d+)[-.]/.exec(posix.basename(path))?.[1] ?? -1);
+}
+
+/** For catalogs that hold the current file's path, as Hive's metastore and SQL catalogs do. */
+export class PointerStore implements MetadataStore {
+  constructor(
+    private readonly site: TableSite,
+    private readonly pointer: MetadataPointer,
+  ) {}
+
+  async load(): Promise<StoredMetadata | undefined> {
+    const path = await this.pointer.current();
+    if (path === undefined) return undefined;
+    return {
+      path,
+      metadata: decodeMetadata(await readRequired(this.site.fileSystem, { path: normalised(path) }), path),
+    };
+  }
+
+  async commit(
+    base: StoredMetadata | undefined,
+    metadata: TableMetadata,
+  ): Promise<StoredMetadata | undefined> {
+    const { fileSystem, location } = this.site;
+    const version = String(base ? versionOf(base.path) + 1 : 0).padStart(5, '0');
+    const path = `${location}/metadata/${version}-${randomUUID()}.metadata.json`;
+    await fileSystem.create(path, encodeMetadata(metadata));
+    if (await this.pointer.swap(base?.path, path)) return { path, metadata };
+    await fileSystem.delete(path);
+    return undefined;
+  }
+}

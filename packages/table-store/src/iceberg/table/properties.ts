@@ -1,0 +1,96 @@
+import {
+  MillraceError,
+  parseOrThrow,
+  parsers,
+  type Parser,
+  type Properties,
+  type SettingWithDefault,
+} from '@millrace/core';
+
+/** Our receipts and job positions, which users neither see nor set. */
+export const RESERVED_PREFIX = 'millrace.';
+
+const MEBIBYTE = 2 ** 20;
+const DAY = 86_400_000;
+
+const known = new Map<string, Parser<unknown>>();
+
+export type TableProperty<T> = Omit<SettingWithDefault<T>, 'description'>;
+
+function property<T>(key: string, parser: Parser<T>, fallback: string | number | boolean): TableProperty<T> {
+  known.set(key, parser);
+  return { key, parser, default: String(fallback) };
+}
+
+/** The length that bounds are cut to, which is 0 for counts alone and -1 for nothing at all. */
+const METRICS_MODE: Parser<number> = {
+  expects: "'none', 'counts', 'truncate(length)' or 'full'",
+  parse(text) {
+    const mode = text.toLowerCase();
+    const [, length] = /^truncate\(([1-9]\d*)\)$/.exec(mode) ?? [];
+    return length ? Number(length) : [-1, 0, Infinity][['none', 'counts', 'full'].indexOf(mode)];
+  },
+};
+
+// Values are plain numbers, with no units, because other engines read them too.
+export const FORMAT_VERSION = property('format-version', parsers.choice('1', '2'), 2);
+export const FILE_FORMAT = property('write.format.default', parsers.choice('parquet'), 'parquet');
+export const TARGET_FILE_SIZE = property('write.target-file-size-bytes', parsers.integer(1), 512 * MEBIBYTE);
+export const COMPRESSION = property(
+  'write.parquet.compression-codec',
+  parsers.choice('zstd', 'snappy', 'gzip', 'brotli', 'uncompressed'),
+  'zstd',
+);
+export const COMPRESSION_LEVEL = property('write.parquet.compression-level', parsers.integer(1, 22), 1);
+export const METRICS = property('write.metadata.metrics.default', METRICS_MODE, 'truncate(16)');
+export const MERGE_MANIFESTS = property('commit.manifest-merge.enabled', parsers.boolean, true);
+export const MANIFEST_MERGE_COUNT = property('commit.manifest.min-count-to-merge', parsers.integer(0), 100);
+export const MANIFEST_SIZE = property('commit.manifest.target-size-bytes', parsers.integer(1), 8 * MEBIBYTE);
+export const KEPT_METADATA_FILES = property('write.metadata.previous-versions-max', parsers.integer(1), 100);
+export const DELETE_OLD_METADATA = property(
+  'write.metadata.delete-after-commit.enabled',
+  parsers.boolean,
+  false,
+);
+export const MAX_SNAPSHOT_AGE = property('history.expire.max-snapshot-age-ms', parsers.integer(0), 5 * DAY);
+export const MIN_SNAPSHOTS = property('history.expire.min-snapshots-to-keep', parsers.integer(1), 1);
+export const GARBAGE_COLLECTION = property('gc.enabled', parsers.boolean, true);
+
+export const COMMENT = 'comment';
+export const NAME_MAPPING = 'schema.name-mapping.default';
+export const COLUMN_METRICS_PREFIX = 'write.metadata.metrics.column.';
+
+/** Paimon's options that decide which rows a table has. Storing one and ignoring it would mislead. */
+const PAIMON_SEMANTICS = /^(merge-engine|sequence\.field|rowkind\.field|ignore-delete|fields\..+)$/;
+
+export function readProperty<T>(
+  properties: Properties,
+  { key, parser, default: fallback }: TableProperty<T>,
+): T {
+  return parseOrThrow(parser, properties[key] ?? fallback, `The table property '${key}'`);
+}
+
+export function checkSettable(key: string): void {
+  if (key.startsWith(RESERVED_PREFIX)) {
+    throw new MillraceError('INVALID_CONFIG', `The table property '${key}' is reserved`);
+  }
+}
+
+/** Keys that we do not know are other engines', and are stored as they are. */
+export function checkProperties(properties: Properties): void {
+  for (const [key, text] of Object.entries(properties)) {
+    checkSettable(key);
+    if (PAIMON_SEMANTICS.test(key)) {
+      throw new MillraceError(
+        'INVALID_CONFIG',
+        `'${key}' is an option of Paimon tables, not of Iceberg tables`,
+      );
+    }
+    const parser = key.startsWith(COLUMN_METRICS_PREFIX) ? METRICS_MODE : known.get(key);
+    if (parser) parseOrThrow(parser, text, `The table property '${key}'`);
+  }
+}
+
+export function withoutKeys(properties: Properties, isDropped: (key: string) => boolean): Properties {
+  return Object.fromEntries(Object.entries(properties).filter(([key]) => !isDropped(key)));
+}

@@ -1,0 +1,152 @@
+import {
+  backoff,
+  MillraceError,
+  NO_CHANGES,
+  sleep,
+  throwIfCancelled,
+  type Checkpoint,
+  type Outcome,
+  type Receipt,
+  type StatementContext,
+  type WriteCounts,
+} from '@millrace/core';
+import { RunningWrite } from '../../catalog/running-write.js';
+import type { TableSite } from '../../catalog/table-format.js';
+import { nextTimestamp, type TableMetadata } from '../format/metadata.js';
+import { DirectoryStore } from './directory-store.js';
+import { Ledger } from './ledger.js';
+import { PointerStore, type MetadataStore } from './metadata-store.js';
+import { DELETE_OLD_METADATA, KEPT_METADATA_FILES } from './properties.js';
+import { TableState } from './table-state.js';
+
+/** Gives the metadata that is to follow `head`, or undefined if nothing changes. It runs once for each attempt. */
+export type Change = (head: TableState) => Promise<TableMetadata | undefined> | TableMetadata | undefined;
+
+export interface Commit {
+  readonly change: Change;
+  /** For a table that is being created: what stands for its head. */
+  readonly initial?: TableState;
+  readonly counts?: WriteCounts;
+  readonly receipt?: Receipt;
+  readonly checkpoint?: Checkpoint;
+}
+
+/** A writer that has lost this often makes the others wait. */
+const ATTEMPTS_BEFORE_TURN = 3;
+const MOST_ATTEMPTS = 50;
+
+/** A table across its versions: it loads the newest, and commits the next. */
+export class TableHandle {
+  private readonly store: MetadataStore;
+
+  constructor(readonly site: TableSite) {
+    this.store = site.pointer ? new PointerStore(site, site.pointer) : new DirectoryStore(site);
+  }
+
+  async load(): Promise<TableState | undefined> {
+    const stored = await this.store.load();
+    return stored && new TableState(this.site, stored.metadata, stored);
+  }
+
+  async head(): Promise<TableState> {
+    const head = await this.load();
+    if (!head) throw new MillraceError('TABLE_NOT_FOUND', `The table ${this.site.label} no longer exists`);
+    return head;
+  }
+
+  /** Holds back the expiry of `from`'s snapshot and all later ones, by time: version 1 has no sequence numbers. */
+  async beginWrite(context: StatementContext, from?: TableState): Promise<RunningWrite> {
+    if (from) checkWritable(from);
+    return RunningWrite.begin(this.site, from?.snapshot?.['timestamp-ms'] ?? Date.now(), context);
+  }
+
+  /** A commit that writes no data. */
+  async change(
+    context: StatementContext,
+    change: Change,
+    more: Omit<Commit, 'change'> = {},
+  ): Promise<Outcome> {
+    const running = await this.beginWrite(context);
+    try {
+      return await this.commit({ change, ...more }, running, context);
+    } finally {
+      await running.end();
+    }
+  }
+
+  /** The files that `running` made before this call, and those of the attempt that wins, are kept. */
+  async commit(commit: Commit, running: RunningWrite, context: StatementContext): Promise<Outcome> {
+    const { change, initial, counts = NO_CHANGES, receipt, checkpoint } = commit;
+    const earlier = new Set(running.pending());
+    for (let attempt = 1; attempt <= MOST_ATTEMPTS; attempt++) {
+      await (attempt > ATTEMPTS_BEFORE_TURN ? running.takeTurn() : running.awaitTurn());
+      const head = initial ? ((await this.load()) ?? initial) : await this.head();
+      const ledger = new Ledger(head);
+      const applied = receipt && (await ledger.findReceipt(receipt));
+      if (applied) return { status: 'already-applied', receipt: applied };
+      if (initial && head.stored) {
+        throw new MillraceError('ALREADY_EXISTS', `The table ${this.site.label} already exists`);
+      }
+      checkWritable(head);
+      if (checkpoint) ledger.checkSequence(checkpoint);
+
+      let next = await change(head);
+      if (receipt) next = await ledger.withReceipt(next ?? head.metadata, { ...receipt, counts });
+      if (checkpoint) next = await ledger.withCheckpoint(next ?? head.metadata, checkpoint, running);
+      throwIfCancelled(context.signal);
+      if (!next || (await this.publish(head, next, running))) return { status: 'applied', counts };
+
+      await running.discard(running.pending().filter((path) => !earlier.has(path)));
+      await sleep(backoff(attempt, 5, 500), context.signal);
+    }
+    throw conflict(this.site, 'other writers committed first, time after time');
+  }
+
+  private async publish(head: TableState, changed: TableMetadata, running: RunningWrite): Promise<boolean> {
+    const previous = head.stored && {
+      'timestamp-ms': head.metadata['last-updated-ms'],
+      'metadata-file': head.paths.recorded(head.stored.path),
+    };
+    const log = previous ? [...head.metadata['metadata-log'], previous] : [];
+    const settings = head.with(changed);
+    const forgotten = log.splice(0, log.length - settings.property(KEPT_METADATA_FILES));
+    const superseded = [
+      ...(settings.property(DELETE_OLD_METADATA) ? forgotten : []).map((entry) =>
+        head.paths.actual(entry['metadata-file']),
+      ),
+      ...supersededStates(head, settings),
+    ];
+    // Iceberg's Java expects a commit that adds a snapshot to have that snapshot's time.
+    const hasOwnTime = changed['snapshot-log'].at(-1) !== head.metadata['snapshot-log'].at(-1);
+    const time = hasOwnTime ? changed['last-updated-ms'] : nextTimestamp(changed);
+    try {
+      if (
+        !(await this.store.commit(head.stored, { ...changed, 'last-updated-ms': time, 'metadata-log': log }))
+      )
+        return false;
+    } catch (error) {
+      if (!(error instanceof MillraceError) || error.code === 'COMMIT_OUTCOME_UNKNOWN') running.keep();
+      throw error;
+    }
+    running.keep();
+    for (const path of superseded.filter((each) => head.paths.owns(each))) {
+      await this.site.fileSystem.delete(path).catch(() => undefined);
+    }
+    return true;
+  }
+}
+
+function supersededStates(before: TableState, after: TableState): string[] {
+  const kept = new Set(new Ledger(after).statePaths());
+  return new Ledger(before).statePaths().filter((path) => !kept.has(path));
+}
+
+export function checkWritable({ stored }: TableState): void {
+  if (stored?.readOnly) throw new MillraceError('NOT_SUPPORTED', stored.readOnly);
+}
+
+export function conflict({ label }: TableSite, reason: string): MillraceError {
+  return new MillraceError('WRITE_CONFLICT', `Nothing was written to ${label}, because ${reason}`, {
+    retryable: true,
+  });
+}

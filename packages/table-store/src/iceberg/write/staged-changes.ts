@@ -1,0 +1,80 @@
+import type { Branch, Changes, Column, RowSource } from '@millrace/core';
+import { sumOf } from '../../data/collections.js';
+import type { Scratch } from '../../data/scratch.js';
+import { unionAll } from '../../data/sql.js';
+import { columnOf, keyFieldsOf, type Schema } from '../format/schema.js';
+import { nullOf } from '../read/file-layout.js';
+import { valueColumns } from '../read/live-rows.js';
+
+/** A branch's rows as a query of `c0`, `c1`, …: the row id's columns, unless it inserts, and then its own. */
+export interface StagedRows {
+  readonly branch: Branch;
+  readonly sql: string;
+  readonly rowCount: number;
+}
+
+/** Reads the changes that the engine hands over as rows of the table and as addresses. */
+export class ChangeReader {
+  constructor(
+    private readonly schema: Schema,
+    private readonly rowId: readonly Column[],
+  ) {}
+
+  /** The rows that an insert or update leaves, as `v0`, `v1`, …, then any `more`. */
+  wholeRows({ branch, sql }: StagedRows, ...more: string[]): string {
+    const given = [...(branch.action === 'insert' ? [] : this.rowId), ...branch.columns].map(
+      ({ name }) => name,
+    );
+    const values = this.schema.fields.map(({ name, type }, index) => {
+      const isReset = branch.defaults?.some((column) => column.name === name);
+      return `${isReset || !given.includes(name) ? nullOf(type) : `c${given.lastIndexOf(name)}`} AS v${index}`;
+    });
+    return `SELECT ${[...values, ...more].join(', ')} FROM (${sql})`;
+  }
+
+  /** The addresses of the updated and deleted rows. */
+  positions(staged: readonly StagedRows[]): string | undefined {
+    const queries = staged
+      .filter(({ branch }) => branch.action !== 'insert')
+      .map(({ sql }) => `SELECT c0 AS file, c1 AS pos FROM (${sql})`);
+    return queries.length > 0 ? unionAll(queries) : undefined;
+  }
+
+  /**
+   * The rows to write. In a keyed table a key's last row wins, inserts coming after updates, and `keys` are
+   * those that may replace a stored row other than the one that was updated.
+   */
+  async newRows(
+    staged: readonly StagedRows[],
+    scratch: Scratch,
+  ): Promise<{ sql: string; keys?: RowSource } | undefined> {
+    const ordered = ['update', 'insert'].flatMap((action) =>
+      staged.filter(({ branch }) => branch.action === action),
+    );
+    if (ordered.length === 0) return undefined;
+    const all = unionAll(ordered.map((rows) => this.wholeRows(rows)));
+    const key = keyFieldsOf(this.schema);
+    const assignsKey = ({ branch }: StagedRows): boolean =>
+      branch.columns.some(({ name }) => key.some((field) => field.name === name));
+    if (!ordered.some(assignsKey)) return { sql: all };
+
+    const keyColumns = key.map((field) => `v${this.schema.fields.indexOf(field)}`).join(', ');
+    const distinct = await scratch.store(`SELECT DISTINCT ${keyColumns} FROM (${all})`);
+    const keys = scratch.runtime.rowSource(key.map(columnOf), `FROM ${distinct.name}`, distinct.rowCount);
+    if (distinct.rowCount === sumOf(ordered, (rows) => rows.rowCount)) return { sql: all, keys };
+    const numbered = unionAll(
+      ordered.map((rows, index) => this.wholeRows(rows, `${index} AS batch`, 'place')),
+    );
+    const last = `row_number() OVER (PARTITION BY ${keyColumns} ORDER BY batch DESC, place DESC) = 1`;
+    return {
+      sql: `SELECT ${valueColumns(this.schema.fields).join(', ')} FROM (${numbered}) QUALIFY ${last}`,
+      keys,
+    };
+  }
+}
+
+/** Keeps the rows until the commit, with each one's `place`. */
+export async function stage(branch: Branch, { rows }: Changes, scratch: Scratch): Promise<StagedRows> {
+  const { name, rowCount } = await scratch.store(rows.sql);
+  return { branch, sql: `SELECT *, rowid AS place FROM ${name}`, rowCount };
+}
