@@ -2,7 +2,7 @@ import { setMaxListeners } from 'node:events';
 import { setTimeout } from 'node:timers/promises';
 import { cancelled, MillraceError, throwIfCancelled } from '@millrace/core';
 import type { Dialect } from '../dialect/dialect.js';
-import type { Connection, Parameter, QueryResult, TextRow } from '../dialect/driver.js';
+import type { BatchProgress, Connection, Parameter, QueryResult, TextRow } from '../dialect/driver.js';
 import type { SqlColumn } from '../dialect/table.js';
 import type { Pool } from './pool.js';
 
@@ -76,9 +76,15 @@ export class Session {
     for (const sql of [statements].flat()) await this.query(sql);
   }
 
-  executeMany(sql: string, columns: readonly SqlColumn[], rows: readonly TextRow[]): Promise<number> {
+  executeMany(
+    sql: string,
+    columns: readonly SqlColumn[],
+    rows: readonly TextRow[],
+    progress?: BatchProgress,
+  ): Promise<number> {
     return this.run(async (connection) => {
-      if (connection.executeMany) return connection.executeMany(sql, columns, rows);
+      if (progress) progress.inDoubt = rows.length;
+      if (connection.executeMany) return connection.executeMany(sql, columns, rows, progress);
       let count = 0;
       for (const row of rows) {
         throwIfCancelled(this.purpose.signal);

@@ -51,6 +51,8 @@ export interface Metadata<C extends Connection, T extends SqlTable> {
 export interface Syntax {
   /** Default: double quotes. It may refuse a name that the database would cut short. */
   quote(name: string): string;
+  /** Default: the quoted schema and table, with a dot between them. */
+  table?(name: TableName): string;
   /** Counted from 1. Default: `?`. */
   placeholder(position: number): string;
   /** Default: `table AS alias`. */

@@ -16,6 +16,15 @@ export interface QueryResult {
   readonly count: number;
 }
 
+/**
+ * How far a batch got, for the message about a failed write that cannot be rolled back. It starts with all
+ * rows in doubt, and a driver that knows better says so before it rejects.
+ */
+export interface BatchProgress {
+  applied: number;
+  inDoubt: number;
+}
+
 export interface Driver<C extends Connection> {
   /** Import the driver's package here, so that a catalog that is never used costs nothing. */
   connect(): Promise<C>;
@@ -37,7 +46,12 @@ export interface Connection {
    */
   stream?(sql: string): AsyncIterable<readonly TextRow[]>;
   /** Runs a statement once for each row of parameters, and sums the counts. Default: `query` for each. */
-  executeMany?(sql: string, columns: readonly SqlColumn[], rows: readonly TextRow[]): Promise<number>;
+  executeMany?(
+    sql: string,
+    columns: readonly SqlColumn[],
+    rows: readonly TextRow[],
+    progress?: BatchProgress,
+  ): Promise<number>;
   /** Asks the server to stop the call under way. Without it the connection is closed instead. */
   cancel?(): Promise<void>;
   /** Makes a call that is under way reject. It may be called twice. */

@@ -25,6 +25,11 @@ export interface SqlType {
   /** An expression that makes a value of this type from a bound text. Default: the placeholder itself. */
   bind?(placeholder: string): string;
   /**
+   * Why the column cannot hold a value exactly, if it cannot. Where there are no transactions, every value is
+   * put to it before the first is written.
+   */
+  refuses?(text: string): string | undefined;
+  /**
    * A constant for a filter, from a value in the form of `valueToText`. It must be safe for any text. Where
    * it is absent or gives undefined, the engine applies the filter.
    */

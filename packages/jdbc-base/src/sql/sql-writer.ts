@@ -33,7 +33,7 @@ export class SqlWriter {
   }
 
   table({ schema, table }: TableName): string {
-    return `${this.name(schema)}.${this.name(table)}`;
+    return this.syntax.table?.({ schema, table }) ?? `${this.name(schema)}.${this.name(table)}`;
   }
 
   /** `prefix` is an alias with its dot, or empty. */

@@ -1,13 +1,14 @@
-import { MillraceError, NO_CHANGES, type Branch, type Changes, type WriteCounts } from '@millrace/core';
+import { MillraceError, type Branch, type Changes, type WriteCounts } from '@millrace/core';
 import type { Database } from '../connection/database.js';
 import type { Session } from '../connection/session.js';
 import type { TextRow } from '../dialect/driver.js';
 import type { RowStep, Statements } from '../dialect/merging.js';
-import type { SqlColumn } from '../dialect/table.js';
 import { textBatches } from '../util/chunks.js';
-import { changesOf, plus, type ChangeSet } from './change-set.js';
+import { changesOf, type ChangeSet } from './change-set.js';
+import { keyMoveOf, rehearse, type KeyMove } from './rehearsal.js';
 import { listOf, setList } from './steps.js';
-import { assignsKey, inApplyOrder, type Target, type TargetBranch } from './target.js';
+import { Tally } from './tally.js';
+import { inApplyOrder, type Target, type TargetBranch } from './target.js';
 
 export const ROW_STATEMENTS: Statements<RowStep> = {
   delete: ({ table, where }) => `DELETE FROM ${table} WHERE ${where}`,
@@ -26,9 +27,16 @@ export interface Pass {
   /** Where in a staged row each parameter is. */
   readonly cells: readonly number[];
   readonly takes?: (row: TextRow) => boolean;
-  /** The half of a replacement that is not counted. */
-  readonly uncounted?: boolean;
+  /** Which half of a changed key it is. Only the arrival counts as an update. */
+  readonly half?: 'departure' | 'arrival';
+  readonly stage: number;
 }
+
+/**
+ * A row whose new key is free arrives before it departs, so a failure in between loses nothing. All other old
+ * keys are gone before a new one is taken, so rows can swap keys.
+ */
+const STAGE = { deletes: 0, freeArrivals: 1, departures: 2, lateArrivals: 3, rest: 4 } as const;
 
 /** Statements for single rows, sent in batches. It needs no staging table, and no transaction. */
 export class RowChanges implements ChangeSet {
@@ -40,70 +48,72 @@ export class RowChanges implements ChangeSet {
   ) {}
 
   async apply(): Promise<WriteCounts> {
-    let counts = NO_CHANGES;
-    let halfReplaced = 0;
+    const { database, target, changes } = this;
+    const tally = new Tally();
+    if (database.dialect.transactions) return this.run(passesOf(database, target), tally);
     try {
-      for (const { branch, sql, cells, takes, uncounted } of passesOf(this.database, this.target)) {
-        const columns = cells.map((cell) => branch.staged[cell]!);
-        for (const { rows } of changesOf(branch, this.changes)) {
-          for await (const batch of textBatches(rows, this.database.options.batchSize)) {
-            const taken = (takes ? batch.filter(takes) : batch).map((row) =>
-              cells.map((cell) => row[cell] ?? null),
-            );
-            const count =
-              sql && taken.length > 0 ? await this.session.executeMany(sql, columns, taken) : taken.length;
-            if (uncounted) halfReplaced += count;
-            else counts = plus(counts, branch.action, count);
-          }
+      return await this.run(passesOf(database, target, await rehearse(database, target, changes)), tally);
+    } catch (error) {
+      throw error instanceof MillraceError ? tally.explain(error) : error;
+    }
+  }
+
+  private async run(passes: readonly Pass[], tally: Tally): Promise<WriteCounts> {
+    for (const { branch, sql, cells, takes, half } of passes) {
+      const columns = cells.map((cell) => branch.staged[cell]!);
+      for (const { rows } of changesOf(branch, this.changes)) {
+        for await (const batch of textBatches(rows, this.database.options.batchSize)) {
+          const taken = (takes ? batch.filter(takes) : batch).map((row) =>
+            cells.map((cell) => row[cell] ?? null),
+          );
+          await tally.record(branch.action, half, async (progress) =>
+            sql && taken.length > 0 ? this.session.executeMany(sql, columns, taken, progress) : taken.length,
+          );
         }
       }
-      return counts;
-    } catch (error) {
-      if (this.database.dialect.transactions || !(error instanceof MillraceError)) throw error;
-      throw partlyApplied(error, counts, halfReplaced);
     }
+    return tally.counts;
   }
 }
 
-/** It is never retryable: running the statement again would apply those changes twice. */
-function partlyApplied(
-  error: MillraceError,
-  { inserted, updated, deleted }: WriteCounts,
-  removed: number,
-): MillraceError {
-  const replaced =
-    removed > 0 ? ` ${removed} rows whose key changes were deleted, and may not be back yet.` : '';
-  return new MillraceError(
-    error.code,
-    `${error.message}. The write is not atomic: ${deleted} deletes, ${updated} updates and ${inserted} inserts ` +
-      `were applied, and maybe part of one more batch.${replaced}`,
-    { cause: error.cause },
-  );
-}
-
-export function passesOf(database: Database, target: Target): Pass[] {
-  const passes = inApplyOrder(target).flatMap((branch) =>
-    database.dialect.merging?.immutableKeys && assignsKey(branch, target.table)
-      ? replacingPasses(database, target, branch)
-      : [{ branch, ...statement(database, target, branch, branch.action, assignedCells(branch)) }],
-  );
-  // Every old key is gone before a new one is taken, so rows can swap keys.
-  return [...passes.filter(({ uncounted }) => uncounted), ...passes.filter(({ uncounted }) => !uncounted)];
+/** `vacated` holds the keys that rows move away from. Without it, every new key is taken to be one of them. */
+export function passesOf(database: Database, target: Target, vacated?: ReadonlySet<string>): Pass[] {
+  const passes = inApplyOrder(target).flatMap((branch): Pass[] => {
+    const move = keyMoveOf(database, target, branch);
+    if (move) return replacingPasses(database, target, branch, move, vacated);
+    const stage = branch.action === 'delete' ? STAGE.deletes : STAGE.rest;
+    return [{ branch, stage, ...statement(database, target, branch, branch.action, assignedCells(branch)) }];
+  });
+  return passes.sort((a, b) => a.stage - b.stage);
 }
 
 /** Rows that keep their key are updated. The others are deleted, and inserted with the rest of the old row. */
-function replacingPasses(database: Database, target: Target, branch: TargetBranch): Pass[] {
+function replacingPasses(
+  database: Database,
+  target: Target,
+  branch: TargetBranch,
+  { from, to }: KeyMove,
+  vacated: ReadonlySet<string> | undefined,
+): Pass[] {
   const { staged } = branch;
-  const keys = target.rowId.columns;
-  const newest = (column: SqlColumn): number => staged.lastIndexOf(column);
-  const keepsKey = (row: TextRow): boolean => keys.every((key, index) => row[index] === row[newest(key)]);
-  const changesKey = (row: TextRow): boolean => !keepsKey(row);
-  const others = assignedCells(branch).filter((cell) => !keys.includes(staged[cell]!));
-  const whole = target.handedBack.filter((column) => !branch.defaults.includes(column)).map(newest);
+  const others = assignedCells(branch).filter((cell) => !target.rowId.columns.includes(staged[cell]!));
+  const whole = target.handedBack
+    .filter((column) => !branch.defaults.includes(column))
+    .map((column) => staged.lastIndexOf(column));
+  const pass = (action: Branch['action'], cells: readonly number[]): Omit<Pass, 'stage'> => ({
+    branch,
+    ...statement(database, target, branch, action, cells),
+  });
+  const moves = (row: TextRow): boolean => from(row) !== to(row);
+  const waits = (row: TextRow): boolean => vacated?.has(to(row)) ?? true;
+  const arrival = { ...pass('insert', whole), half: 'arrival' } as const;
   return [
-    { branch, ...statement(database, target, branch, 'delete', []), takes: changesKey, uncounted: true },
-    { branch, ...statement(database, target, branch, 'update', others), takes: keepsKey },
-    { branch, ...statement(database, target, branch, 'insert', whole), takes: changesKey },
+    ...(vacated
+      ? [{ ...arrival, stage: STAGE.freeArrivals, takes: (row: TextRow) => moves(row) && !waits(row) }]
+      : []),
+    { ...pass('delete', []), half: 'departure', stage: STAGE.departures, takes: moves },
+    { ...arrival, stage: STAGE.lateArrivals, takes: (row) => moves(row) && waits(row) },
+    { ...pass('update', others), stage: STAGE.rest, takes: (row) => !moves(row) },
   ];
 }
 

@@ -55,6 +55,11 @@ export function resolveTarget(
   if (request.statement !== 'insert' && !merging) {
     throw notSupported(`The ${name} connector does not support ${request.statement.toUpperCase()}`);
   }
+  if (request.overwrite && !database.dialect.transactions) {
+    throw notSupported(
+      `${fullName(context, table.name)} has no transactions, so an INSERT OVERWRITE that failed would leave it empty. Use MERGE, or DELETE and then INSERT`,
+    );
+  }
   if (Object.keys(request.overwrite?.partition ?? {}).length > 0) {
     throw notSupported(
       `INSERT OVERWRITE replaces all rows of ${fullName(context, table.name)}, and takes no PARTITION`,

@@ -1,5 +1,4 @@
 import {
-  MillraceError,
   NO_CHANGES,
   valueToText,
   type Column,
@@ -86,12 +85,11 @@ function directWrite(
   table: SqlTable,
   { action, filters, assignments }: DirectChange,
 ): DirectWrite | undefined {
-  const { database, context } = scope;
-  const { sql, dialect } = database;
-  if (!dialect.merging) return undefined;
-  // Such a dialect spells these statements in its own way, or cannot assign every column.
-  if (action === 'update' && (dialect.merging.immutableKeys || !dialect.transactions)) return undefined;
-  refuseUnlessAtomic(database, table, context);
+  const { sql, dialect } = scope.database;
+  // Without a transaction, a statement that failed could not say how many rows it had changed.
+  if (!dialect.merging || !dialect.transactions) return undefined;
+  if (action === 'update' && dialect.merging.immutableKeys) return undefined;
+  refuseUnlessAtomic(scope.database, table, scope.context);
 
   const parameters = new Parameters(sql);
   const values = assignments.map(({ column: { name }, value }) => {
@@ -114,13 +112,7 @@ function directWrite(
         { lock: { table: table.name, exclusive: true, changesRows: true }, receipt },
         async (transaction) => {
           if (contended) await transaction.lockTable(table);
-          const { count } = await transaction.session
-            .query(statement, parameters.list)
-            .catch((error: unknown) => {
-              if (dialect.transactions || !(error instanceof MillraceError)) throw error;
-              const message = `${error.message}. The write is not atomic, so some rows may have been deleted`;
-              throw new MillraceError(error.code, message, { cause: error.cause });
-            });
+          const { count } = await transaction.session.query(statement, parameters.list);
           return plus(NO_CHANGES, action, count);
         },
       ),
