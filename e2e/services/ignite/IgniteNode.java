@@ -1,0 +1,50 @@
+import java.util.List;
+import org.apache.ignite.Ignition;
+import org.apache.ignite.cluster.ClusterState;
+import org.apache.ignite.configuration.ClientConnectorConfiguration;
+import org.apache.ignite.configuration.DataRegionConfiguration;
+import org.apache.ignite.configuration.DataStorageConfiguration;
+import org.apache.ignite.configuration.IgniteConfiguration;
+import org.apache.ignite.configuration.WALMode;
+import org.apache.ignite.spi.communication.tcp.TcpCommunicationSpi;
+import org.apache.ignite.spi.discovery.tcp.TcpDiscoverySpi;
+import org.apache.ignite.spi.discovery.tcp.ipfinder.vm.TcpDiscoveryVmIpFinder;
+
+/** One node on loopback that looks for no other. Arguments: directory, and the client, discovery and peer ports. */
+public final class IgniteNode {
+  private static final String HOST = "127.0.0.1";
+  private static final long MB = 1 << 20;
+
+  public static void main(String[] args) {
+    var discovery = new TcpDiscoverySpi().setLocalAddress(HOST).setLocalPortRange(0);
+    discovery.setLocalPort(Integer.parseInt(args[2]));
+    discovery.setIpFinder(new TcpDiscoveryVmIpFinder().setAddresses(List.of(HOST + ":" + args[2])));
+
+    var peers = new TcpCommunicationSpi();
+    peers.setLocalAddress(HOST);
+    peers.setLocalPort(Integer.parseInt(args[3]));
+    peers.setLocalPortRange(0);
+
+    var clients = new ClientConnectorConfiguration().setHost(HOST).setPortRange(0);
+    clients.setPort(Integer.parseInt(args[1]));
+
+    // Tables live in memory. Authentication needs one region that is persistent.
+    var storage = new DataStorageConfiguration()
+        .setWalMode(WALMode.NONE)
+        .setDefaultDataRegionConfiguration(new DataRegionConfiguration().setInitialSize(64 * MB).setMaxSize(512 * MB))
+        .setDataRegionConfigurations(new DataRegionConfiguration()
+            .setName("persistent").setPersistenceEnabled(true).setInitialSize(32 * MB).setMaxSize(32 * MB));
+
+    var configuration = new IgniteConfiguration()
+        .setWorkDirectory(args[0])
+        .setLocalHost(HOST)
+        .setDiscoverySpi(discovery)
+        .setCommunicationSpi(peers)
+        .setClientConnectorConfiguration(clients)
+        .setConnectorConfiguration(null)
+        .setDataStorageConfiguration(storage)
+        .setAuthenticationEnabled(true)
+        .setMetricsLogFrequency(0);
+    Ignition.start(configuration).cluster().state(ClusterState.ACTIVE);
+  }
+}
