@@ -22,6 +22,11 @@ export function checked(sql: string, field: Field, layout: Layout): string {
     if (type.kind === 'date' || type.kind === 'timestamp' || type.kind === 'timestamptz') {
       tests.push(`WHEN ${value} IN ('infinity', '-infinity') THEN ${refuse('Paimon has no infinite dates')}`);
     }
+    if (type.kind === 'string' && type.length !== undefined) {
+      tests.push(
+        `WHEN length(${value}) > ${type.length} THEN ${refuse(`it has more than ${type.length} characters`)}`,
+      );
+    }
     if (type.kind === 'time') {
       const unfit = `regexp_matches(CAST(${value} AS VARCHAR), '^24|\\.\\d{4}')`;
       tests.push(`WHEN ${unfit} THEN ${refuse('Paimon holds a time to the millisecond, and before 24:00')}`);
