@@ -3,6 +3,9 @@ import { compileJava, freePort, mavenClasspath, portAnswers, ROOT } from '../lau
 
 const VERSION = '2.17.0';
 
+/** Not UTC, to show that no value depends on it. Its clocks skipped an hour on 2024-10-06. */
+const ZONE = 'Australia/Sydney';
+
 const OPENED = [
   ...['java.io', 'java.lang', 'java.lang.invoke', 'java.math', 'java.net', 'java.nio', 'java.time'],
   ...['java.util', 'java.util.concurrent', 'java.util.concurrent.atomic', 'java.util.concurrent.locks'],
@@ -32,7 +35,7 @@ export default {
 
   async start({ installed, dir, spawn }) {
     const ports = [await freePort(), await freePort(), await freePort()];
-    const zone = `-Duser.timezone=${process.env.MILLRACE_TEST_IGNITE_ZONE ?? 'UTC'}`;
+    const zone = `-Duser.timezone=${ZONE}`;
     await spawn('java', [...JVM, zone, '-cp', installed, 'IgniteNode', dir, ...ports.map(String)], {
       stopSignal: 'SIGKILL',
     });

@@ -1,6 +1,8 @@
 import java.util.List;
 import org.apache.ignite.Ignition;
+import org.apache.ignite.cache.QueryEntity;
 import org.apache.ignite.cluster.ClusterState;
+import org.apache.ignite.configuration.CacheConfiguration;
 import org.apache.ignite.configuration.ClientConnectorConfiguration;
 import org.apache.ignite.configuration.DataRegionConfiguration;
 import org.apache.ignite.configuration.DataStorageConfiguration;
@@ -35,6 +37,13 @@ public final class IgniteNode {
         .setDataRegionConfigurations(new DataRegionConfiguration()
             .setName("persistent").setPersistenceEnabled(true).setInitialSize(32 * MB).setMaxSize(32 * MB));
 
+    // A table as a program makes one: its key has no column, and its fields have Java's types.
+    var visit = new QueryEntity("java.lang.Long", "Visit")
+        .addQueryField("seen", "java.time.LocalDateTime", null)
+        .addQueryField("legacy", "java.util.Date", null)
+        .addQueryField("tags", "java.util.ArrayList", null);
+    var visits = new CacheConfiguration<>("visits").setQueryEntities(List.of(visit));
+
     var configuration = new IgniteConfiguration()
         .setWorkDirectory(args[0])
         .setLocalHost(HOST)
@@ -43,6 +52,7 @@ public final class IgniteNode {
         .setClientConnectorConfiguration(clients)
         .setConnectorConfiguration(null)
         .setDataStorageConfiguration(storage)
+        .setCacheConfiguration(visits)
         .setAuthenticationEnabled(true)
         .setMetricsLogFrequency(0);
     Ignition.start(configuration).cluster().state(ClusterState.ACTIVE);

@@ -157,13 +157,13 @@ function typed(name: IgniteType, details: Details = {}): Typed {
         mayExceedType: javaClass === 'java.time.LocalTime',
       };
     case 'TIMESTAMP': {
-      const digits = javaClass === 'java.util.Date' ? 3 : 6;
+      const digits = javaClass === 'java.util.Date' ? 3 : 9;
       const gaps = zones.map((zone) => ({ zone, skips: skippedIn(zone) }));
       const refuses = (text: string): string | undefined => {
         const gap = gaps.find(({ skips }) => skips(text));
         return gap ? `clocks skip it in the server's zone, ${gap.zone}` : javaCalendarRefuses(text, digits);
       };
-      return { ...temporal(name, types.timestamp(digits), refuses), mayExceedType: digits === 6 };
+      return { ...temporal(name, types.timestamp(Math.min(6, digits)), refuses), mayExceedType: digits > 6 };
     }
   }
 }
@@ -172,10 +172,12 @@ function typed(name: IgniteType, details: Details = {}): Typed {
 function temporal(name: string, type: DataType, refuses: NonNullable<SqlType['refuses']>): Typed {
   const literal = (text: string): string | undefined =>
     refuses(text) === undefined ? `${name} ${quoteText(text.replace('T', ' '))}` : undefined;
+  // A cast to TIMESTAMP would round to microseconds, and a bare parameter would be taken for the key itself.
+  const bind = (value: string): string => `CAST(${value} AS ${name === 'TIMESTAMP' ? 'VARCHAR' : name})`;
   const read = (column: string): string => `CAST(${column} AS VARCHAR)`;
   return {
     type,
-    sql: { name, read, bind: (value) => `CAST(${value} AS ${name})`, literal, refuses, ...COMPARABLE },
+    sql: { name, read, bind, literal, refuses, ...COMPARABLE },
   };
 }
 
