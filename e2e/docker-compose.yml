@@ -41,3 +41,28 @@ services:
   schema-registry:
     image: apicurio/apicurio-registry:3.0.7
     ports: ['127.0.0.1:${SCHEMA_REGISTRY_PORT:-8081}:8080']
+
+  # These two run the same Java classes as their local servers. Phoenix has no image of its own.
+  ignite:
+    <<: &java-server
+      image: maven:3.9-eclipse-temurin-17
+      working_dir: /tmp/server
+      entrypoint:
+        - sh
+        - -ec
+        - |
+          cp -r /source/. .
+          mvn --batch-mode --quiet dependency:build-classpath -Dmdep.outputFile=classpath.txt
+          export CLASSPATH=.:resources:$$(cat classpath.txt)
+          javac -proc:none *.java
+          exec java @jvm.options "$$@"
+        - java-server
+    command: [IgniteNode, 0.0.0.0, '10800', '47500', '47100']
+    volumes: ['./services/ignite:/source:ro']
+    ports: ['127.0.0.1:${IGNITE_PORT:-10800}:10800']
+
+  phoenix:
+    <<: *java-server
+    command: [-Dhttp.host=0.0.0.0, -Dhttp.port=8765, -Dzookeeper.port=2181, PhoenixCluster]
+    volumes: ['./services/phoenix:/source:ro']
+    ports: ['127.0.0.1:${PHOENIX_PORT:-8765}:8765']

@@ -1,44 +1,46 @@
+import { once } from 'node:events';
+import { connect } from 'node:net';
 import { join } from 'node:path';
-import { compileJava, freePort, mavenClasspath, portAnswers, ROOT } from '../launcher/index.js';
+import { compileJava, freePort, mavenClasspath, ROOT } from '../launcher/index.js';
 
-const VERSION = '2.17.0';
+const FOLDER = join(ROOT, 'e2e/services/ignite');
 
-/** Not UTC, to show that no value depends on it. Its clocks skipped an hour on 2024-10-06. */
-const ZONE = 'Australia/Sydney';
-
-const OPENED = [
-  ...['java.io', 'java.lang', 'java.lang.invoke', 'java.math', 'java.net', 'java.nio', 'java.time'],
-  ...['java.util', 'java.util.concurrent', 'java.util.concurrent.atomic', 'java.util.concurrent.locks'],
-  ...['jdk.internal.access', 'jdk.internal.misc', 'sun.nio.ch', 'sun.util.calendar'],
-].map((name) => `java.base/${name}`);
-
-const JVM = [
-  ...['-Xmx512m', '-XX:+UseSerialGC', '-XX:TieredStopAtLevel=1', '-Djava.net.preferIPv4Stack=true'],
-  ...['-DIGNITE_UPDATE_NOTIFIER=false', '-DIGNITE_MBEANS_DISABLED=true', '-DIGNITE_NO_ASCII=true'],
-  ...[...OPENED, 'java.sql/java.sql', 'jdk.management/com.sun.management.internal'].map(
-    (name) => `--add-opens=${name}=ALL-UNNAMED`,
-  ),
-];
+/** The pom.xml in that folder lists the same for Compose. */
+const ARTIFACTS = ['org.apache.ignite:ignite-core:2.17.0', 'org.apache.ignite:ignite-indexing:2.17.0'];
 
 /** The user and password are those of every new cluster. */
 const variables = (port) => ({ MILLRACE_TEST_IGNITE_URL: `ignite://ignite:ignite@127.0.0.1:${port}` });
 
+function sized(bytes) {
+  const length = Buffer.alloc(4);
+  length.writeInt32LE(bytes.length);
+  return [...length, ...bytes];
+}
+
+/** The port opens before the cluster is active, and a user can log in only after that. */
+async function logIn({ hostname, port, username, password }) {
+  const credentials = [username, password].flatMap((text) => [9, ...sized(Buffer.from(decodeURIComponent(text)))]);
+  const socket = connect(Number(port || 10800), hostname);
+  try {
+    socket.write(Buffer.from(sized([1, 1, 0, 2, 0, 0, 0, 2, ...credentials])));
+    const [reply] = await once(socket, 'data', { signal: AbortSignal.timeout(2000) });
+    if (reply[4] !== 1) throw new Error(reply.subarray(16, -4).toString());
+  } finally {
+    socket.destroy();
+  }
+}
+
 export default {
   variables: ['MILLRACE_TEST_IGNITE_URL'],
   heavy: true,
-  startSeconds: 240,
+  startSeconds: 300,
 
-  async install() {
-    const artifacts = ['core', 'indexing'].map((name) => `org.apache.ignite:ignite-${name}:${VERSION}`);
-    return compileJava([join(ROOT, 'e2e/services/ignite/IgniteNode.java')], await mavenClasspath(artifacts));
-  },
+  install: async () => compileJava([join(FOLDER, 'IgniteNode.java')], await mavenClasspath(ARTIFACTS)),
 
-  async start({ installed, dir, spawn }) {
+  async start({ installed, spawn }) {
     const ports = [await freePort(), await freePort(), await freePort()];
-    const zone = `-Duser.timezone=${ZONE}`;
-    await spawn('java', [...JVM, zone, '-cp', installed, 'IgniteNode', dir, ...ports.map(String)], {
-      stopSignal: 'SIGKILL',
-    });
+    const node = ['IgniteNode', '127.0.0.1', ...ports.map(String)];
+    await spawn('java', [`@${join(FOLDER, 'jvm.options')}`, '-cp', installed, ...node], { stopSignal: 'SIGKILL' });
     return variables(ports[0]);
   },
 
@@ -48,8 +50,5 @@ export default {
     return variables(port);
   },
 
-  ready(env) {
-    const { port, hostname } = new URL(env.MILLRACE_TEST_IGNITE_URL);
-    return portAnswers(port || 10800, hostname);
-  },
+  ready: (env) => logIn(new URL(env.MILLRACE_TEST_IGNITE_URL)),
 };

@@ -3,7 +3,7 @@ import { compileJava, freePort, mavenClasspath, ROOT } from '../launcher/index.j
 
 const FOLDER = join(ROOT, 'e2e/services/phoenix');
 
-/** The Query Server comes first, as its jar holds the Jetty that it was built with. */
+/** The Query Server comes first, for the Jetty in its jar. The pom.xml in that folder lists the same for Compose. */
 const ARTIFACTS = [
   { artifact: 'org.apache.phoenix:phoenix-queryserver:6.0.0', exclude: ['*:*'] },
   'org.apache.phoenix:phoenix-core-server:5.2.1',

@@ -4,7 +4,7 @@ import type { ConnectorFactory } from '@millrace/core';
 import { createEngine, type Engine, type StatementOptions } from '@millrace/engine';
 import fc from 'fast-check';
 import { relayTo } from './relay.js';
-import { SEED } from './seed.js';
+import { rounds, SEED } from './seed.js';
 
 export const ALLOWED = { 'merge.non-transactional': true };
 
@@ -192,7 +192,7 @@ export function testKeysAndFilters(db: Database, keys: Samples, others: Samples 
       fc
         .tuple(fc.constantFrom('', 'NOT '), part, fc.constantFrom('AND', 'OR'), part)
         .map(([not, left, word, right]) => `${not}(${left} ${word} ${right})`);
-    const numRuns = Number(process.env.MILLRACE_ROUNDS ?? 60);
+    const numRuns = rounds(60);
     const filters = fc.oneof(leaf, joined(leaf), joined(fc.oneof(leaf, joined(leaf))));
     const differing = [];
     for (const filter of fc.sample(filters, { seed: SEED, numRuns, unbiased: true })) {

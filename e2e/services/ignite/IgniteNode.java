@@ -12,7 +12,7 @@ import org.apache.ignite.spi.communication.tcp.TcpCommunicationSpi;
 import org.apache.ignite.spi.discovery.tcp.TcpDiscoverySpi;
 import org.apache.ignite.spi.discovery.tcp.ipfinder.vm.TcpDiscoveryVmIpFinder;
 
-/** One node on loopback that looks for no other. Arguments: directory, and the client, discovery and peer ports. */
+/** One node that looks for no other. Arguments: the address for clients, and the client, discovery and peer ports. */
 public final class IgniteNode {
   private static final String HOST = "127.0.0.1";
   private static final long MB = 1 << 20;
@@ -27,7 +27,7 @@ public final class IgniteNode {
     peers.setLocalPort(Integer.parseInt(args[3]));
     peers.setLocalPortRange(0);
 
-    var clients = new ClientConnectorConfiguration().setHost(HOST).setPortRange(0);
+    var clients = new ClientConnectorConfiguration().setHost(args[0]).setPortRange(0);
     clients.setPort(Integer.parseInt(args[1]));
 
     // Tables live in memory. Authentication needs one region that is persistent.
@@ -45,7 +45,7 @@ public final class IgniteNode {
     var visits = new CacheConfiguration<>("visits").setQueryEntities(List.of(visit));
 
     var configuration = new IgniteConfiguration()
-        .setWorkDirectory(args[0])
+        .setWorkDirectory(System.getProperty("user.dir"))
         .setLocalHost(HOST)
         .setDiscoverySpi(discovery)
         .setCommunicationSpi(peers)

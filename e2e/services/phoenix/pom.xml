@@ -1,0 +1,26 @@
+<!-- For Compose. A local server takes the same artifacts from ../phoenix.js. -->
+<project>
+  <modelVersion>4.0.0</modelVersion>
+  <groupId>millrace</groupId>
+  <artifactId>phoenix</artifactId>
+  <version>0</version>
+  <dependencies>
+    <dependency>
+      <groupId>org.apache.phoenix</groupId><artifactId>phoenix-queryserver</artifactId><version>6.0.0</version>
+      <exclusions><exclusion><groupId>*</groupId><artifactId>*</artifactId></exclusion></exclusions>
+    </dependency>
+    <dependency>
+      <groupId>org.apache.phoenix</groupId><artifactId>phoenix-core-server</artifactId><version>5.2.1</version>
+    </dependency>
+    <dependency>
+      <groupId>org.apache.phoenix</groupId><artifactId>phoenix-hbase-compat-2.5.4</artifactId><version>5.2.0</version>
+      <exclusions><exclusion><groupId>*</groupId><artifactId>*</artifactId></exclusion></exclusions>
+    </dependency>
+    <dependency>
+      <groupId>org.apache.hbase</groupId><artifactId>hbase-server</artifactId><version>2.5.10-hadoop3</version>
+    </dependency>
+    <dependency>
+      <groupId>org.slf4j</groupId><artifactId>slf4j-reload4j</artifactId><version>1.7.36</version>
+    </dependency>
+  </dependencies>
+</project>
