@@ -19,7 +19,10 @@ function sized(bytes) {
 
 /** The port opens before the cluster is active, and a user can log in only after that. */
 async function logIn({ hostname, port, username, password }) {
-  const credentials = [username, password].flatMap((text) => [9, ...sized(Buffer.from(decodeURIComponent(text)))]);
+  const credentials = [username, password].flatMap((text) => [
+    9,
+    ...sized(Buffer.from(decodeURIComponent(text))),
+  ]);
   const socket = connect(Number(port || 10800), hostname);
   try {
     socket.write(Buffer.from(sized([1, 1, 0, 2, 0, 0, 0, 2, ...credentials])));
@@ -40,7 +43,9 @@ export default {
   async start({ installed, spawn }) {
     const ports = [await freePort(), await freePort(), await freePort()];
     const node = ['IgniteNode', '127.0.0.1', ...ports.map(String)];
-    await spawn('java', [`@${join(FOLDER, 'jvm.options')}`, '-cp', installed, ...node], { stopSignal: 'SIGKILL' });
+    await spawn('java', [`@${join(FOLDER, 'jvm.options')}`, '-cp', installed, ...node], {
+      stopSignal: 'SIGKILL',
+    });
     return variables(ports[0]);
   },
 

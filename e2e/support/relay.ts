@@ -13,7 +13,10 @@ export async function relayTo(url: string, scheme?: string) {
   const state = { cutsAt: (_request: Buffer) => false };
   const serve = (client: Socket) => {
     const server = connect(Number(upstream.port), upstream.hostname);
-    for (const [socket, other] of [[client, server], [server, client]] as const) {
+    for (const [socket, other] of [
+      [client, server],
+      [server, client],
+    ] as const) {
       sockets.add(socket.setNoDelay());
       socket.on('error', () => {}).on('close', () => other.end());
     }

@@ -13,13 +13,18 @@ interface Subject {
   readonly url: string;
   readonly secureScheme: string;
   /** A connection for the server's own SQL. */
-  connect(): Promise<{ query(sql: string): Promise<{ rows: readonly (readonly unknown[])[] }>; close(): Promise<void> }>;
+  connect(): Promise<{
+    query(sql: string): Promise<{ rows: readonly (readonly unknown[])[] }>;
+    close(): Promise<void>;
+  }>;
   /** A part of the request that makes rows take effect. */
   readonly writeRequest: string;
 }
 
 const line = (cells: readonly unknown[]) =>
-  cells.map((cell) => (ArrayBuffer.isView(cell) ? Buffer.from(cell as any).toString('hex') : (cell ?? 'NULL'))).join('|');
+  cells
+    .map((cell) => (ArrayBuffer.isView(cell) ? Buffer.from(cell as any).toString('hex') : (cell ?? 'NULL')))
+    .join('|');
 
 /** An engine whose only catalog is a database with no transactions, and the tables of one test file. */
 export function useDatabase(subject: Subject) {
@@ -96,14 +101,20 @@ export function testWithoutTransactions(db: Database) {
   test('a value that the server cannot hold is found before the first batch', async () => {
     await reset();
     await expect(
-      db.execute(`INSERT INTO ${t} SELECT i, CASE WHEN i = 49 THEN '😀😀' ELSE 'x' END FROM range(10, 50) r(i)`),
+      db.execute(
+        `INSERT INTO ${t} SELECT i, CASE WHEN i = 49 THEN '😀😀' ELSE 'x' END FROM range(10, 50) r(i)`,
+      ),
     ).rejects.toMatchObject(failure('INVALID_VALUE', /NAME.*😀😀.*Nothing was applied/));
     expect(await holds()).toEqual(['1|a', '2|b', '3|c']);
   });
 
   test('rows can shift and swap their keys, and take their other columns along', async () => {
     await reset();
-    expect(await db.execute(`UPDATE ${t} SET id = id + 1`)).toMatchObject({ updated: 3, inserted: 0, deleted: 0 });
+    expect(await db.execute(`UPDATE ${t} SET id = id + 1`)).toMatchObject({
+      updated: 3,
+      inserted: 0,
+      deleted: 0,
+    });
     expect(await holds()).toEqual(['2|a', '3|b', '4|c']);
     await db.execute(`UPDATE ${t} SET id = 6 - id`);
     expect(await holds()).toEqual(['2|c', '3|b', '4|a']);
@@ -139,11 +150,14 @@ export function testWithoutTransactions(db: Database) {
   test('TLS checks the certificate', async () => {
     await reset();
     const relay = await relayTo(subject.url, subject.secureScheme);
-    const [trusting, wary] = [await db.open({ url: relay.url, 'tls.ca': relay.ca }), await db.open({ url: relay.url })];
+    const [trusting, wary] = [
+      await db.open({ url: relay.url, 'tls.ca': relay.ca }),
+      await db.open({ url: relay.url }),
+    ];
     try {
-      await expect(wary.execute(`DELETE FROM ${t}`, { settings: { 'retry-policy': 'none' } })).rejects.toMatchObject(
-        failure('CONNECTION_FAILED', /self.signed/),
-      );
+      await expect(
+        wary.execute(`DELETE FROM ${t}`, { settings: { 'retry-policy': 'none' } }),
+      ).rejects.toMatchObject(failure('CONNECTION_FAILED', /self.signed/));
       expect(await trusting.execute(`DELETE FROM ${t}`)).toMatchObject({ deleted: 3 });
     } finally {
       await Promise.all([trusting.close(), wary.close()]);
@@ -156,7 +170,8 @@ export function testWithoutTransactions(db: Database) {
 export type Samples = Readonly<Record<string, readonly string[]>>;
 
 export function testKeysAndFilters(db: Database, keys: Samples, others: Samples = {}) {
-  const values = (constants: readonly string[]) => constants.map((constant, n) => `(${constant}, ${n})`).join(', ');
+  const values = (constants: readonly string[]) =>
+    constants.map((constant, n) => `(${constant}, ${n})`).join(', ');
 
   test.each(Object.entries(keys))('a key of the type %s finds its row', async (type, constants) => {
     const t = await db.table(`k ${type} NOT NULL PRIMARY KEY, n INTEGER`);
@@ -173,18 +188,30 @@ export function testKeysAndFilters(db: Database, keys: Samples, others: Samples 
   });
 
   test('random filters give the same rows with pushdown on and off', async () => {
-    const columns = Object.entries({ ...keys, ...others }).map(([type, constants], i) => ({ name: `c${i}`, type, constants }));
-    const t = await db.table(`id INTEGER NOT NULL PRIMARY KEY, ${columns.map(({ name, type }) => `${name} ${type}`).join(', ')}`);
+    const columns = Object.entries({ ...keys, ...others }).map(([type, constants], i) => ({
+      name: `c${i}`,
+      type,
+      constants,
+    }));
+    const t = await db.table(
+      `id INTEGER NOT NULL PRIMARY KEY, ${columns.map(({ name, type }) => `${name} ${type}`).join(', ')}`,
+    );
     const row = fc.tuple(...columns.map(({ constants }) => fc.constantFrom('NULL', ...constants)));
     const rows = fc.sample(row, { seed: SEED, numRuns: 40, unbiased: true });
-    await db.execute(`INSERT INTO ${t} VALUES ${rows.map((cells, id) => `(${id}, ${cells.join(', ')})`).join(', ')}`);
+    await db.execute(
+      `INSERT INTO ${t} VALUES ${rows.map((cells, id) => `(${id}, ${cells.join(', ')})`).join(', ')}`,
+    );
 
     const id = { name: 'id', constants: ['-1', '0', '7', '20', '39'] };
     const leaf = fc.constantFrom(id, id, id, ...columns).chain(({ name, constants }) => {
       const constant = fc.constantFrom(...constants);
       return fc.oneof(
-        fc.tuple(fc.constantFrom('=', '<>', '<', '<=', '>', '>='), constant).map((parts) => `${name} ${parts.join(' ')}`),
-        fc.tuple(fc.constantFrom('IN', 'NOT IN'), constant, constant).map(([how, a, b]) => `${name} ${how} (${a}, ${b})`),
+        fc
+          .tuple(fc.constantFrom('=', '<>', '<', '<=', '>', '>='), constant)
+          .map((parts) => `${name} ${parts.join(' ')}`),
+        fc
+          .tuple(fc.constantFrom('IN', 'NOT IN'), constant, constant)
+          .map(([how, a, b]) => `${name} ${how} (${a}, ${b})`),
         fc.constantFrom(`${name} IS NULL`, `${name} IS NOT NULL`),
       );
     });
@@ -209,5 +236,7 @@ export const COMMON_KEYS: Samples = {
   BIGINT: ['-9223372036854775807', '9007199254740992', '9007199254740993', '9223372036854775807'],
   'DECIMAL(30, 2)': ['-1.50', '0.00', '1.50', '100.00', '1234567890123456789012345678.01'],
   VARCHAR: ["'A'", "'a'", "'a\\''b'", "'é'", "'～'", "'😀'"],
-  TIMESTAMP: ['1960-01-01 00:00:00.5', '2024-03-10 02:30:00', '2024-03-10 02:30:00.000001'].map((text) => `TIMESTAMP '${text}'`),
+  TIMESTAMP: ['1960-01-01 00:00:00.5', '2024-03-10 02:30:00', '2024-03-10 02:30:00.000001'].map(
+    (text) => `TIMESTAMP '${text}'`,
+  ),
 };

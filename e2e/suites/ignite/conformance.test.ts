@@ -9,7 +9,14 @@ testConnector(
     schema: 'PUBLIC',
     settings: { 'merge.non-transactional': true },
     capabilities: allExcept(
-      ...(['atomic-writes', 'isolation', 'task-retries', 'run-ids', 'create-table-as', 'insert-overwrite'] as const),
+      ...([
+        'atomic-writes',
+        'isolation',
+        'task-retries',
+        'run-ids',
+        'create-table-as',
+        'insert-overwrite',
+      ] as const),
       ...(['keyless-tables', 'keyless-changes', 'upserts', 'partitioning', 'update-to-default'] as const),
       ...(['alter-table', 'odd-names', 'type:time', 'type:timestamptz', 'type:json'] as const),
       ...(['type:array', 'type:map', 'type:row'] as const),

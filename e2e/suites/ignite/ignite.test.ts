@@ -35,9 +35,16 @@ describe('without transactions', () => {
       .catch((thrown) => thrown);
     const [inserted] = await db.native(`SELECT COUNT(*) FROM ${t} WHERE n = 2`);
     expect(error).toMatchObject(
-      failure('CONSTRAINT_VIOLATION', new RegExp(`125.*1 deletes, 2 updates and ${inserted} inserts were applied$`)),
+      failure(
+        'CONSTRAINT_VIOLATION',
+        new RegExp(`125.*1 deletes, 2 updates and ${inserted} inserts were applied$`),
+      ),
     );
-    expect(await db.native(`SELECT id, n FROM ${t} WHERE n < 2 ORDER BY id`)).toEqual(['2|1', '3|1', '125|0']);
+    expect(await db.native(`SELECT id, n FROM ${t} WHERE n < 2 ORDER BY id`)).toEqual([
+      '2|1',
+      '3|1',
+      '125|0',
+    ]);
   });
 
   test('a row that moves to a key that is taken is not lost', async () => {
@@ -60,7 +67,11 @@ describe('keys and filters', () => {
       UUID: ["'00000000-0000-0000-f000-000000000001'::UUID", "'f0000000-0000-4000-8000-000000000001'::UUID"],
       VARBINARY: ["from_hex('00')", "from_hex('7f')", "from_hex('80ff')"],
     },
-    { DOUBLE: ["'-Infinity'::DOUBLE", '0.1::DOUBLE', "'NaN'::DOUBLE"], REAL: ['0.1::REAL'], BOOLEAN: ['false', 'true'] },
+    {
+      DOUBLE: ["'-Infinity'::DOUBLE", '0.1::DOUBLE', "'NaN'::DOUBLE"],
+      REAL: ['0.1::REAL'],
+      BOOLEAN: ['false', 'true'],
+    },
   );
 
   test('a decimal key is found in the scale that its writer gave it', async () => {
@@ -115,11 +126,14 @@ describe('values', () => {
     const t = await db.table('id INT PRIMARY KEY, n INT');
     await db.native(`INSERT INTO ${t} SELECT x, x FROM SYSTEM_RANGE(1, 10000)`);
     expect(await db.rows(`SELECT count(*), sum(n) FROM ${t}`)).toEqual(['10000|50005000']);
-    const connection = await igniteDialect(readEndpoint(new OptionReader({ url }, 'the test'), syntax)).driver.connect();
+    const connection = await igniteDialect(
+      readEndpoint(new OptionReader({ url }, 'the test'), syntax),
+    ).driver.connect();
     try {
       // A connection may have 128 open cursors.
       for (let scan = 0; scan < 130; scan++) {
-        for await (const page of connection.stream(`SELECT n FROM ${t} LIMIT 4100`)) if (page.length > 0) break;
+        for await (const page of connection.stream(`SELECT n FROM ${t} LIMIT 4100`))
+          if (page.length > 0) break;
       }
     } finally {
       await connection.close();
@@ -134,12 +148,16 @@ describe('tables', () => {
       `DELETE FROM ${visit}; INSERT INTO ${visit} VALUES (1, '2024-01-01 10:00:00.000001', '2024-01-01 10:00:00.5');
        UPDATE ${visit} SET _key = 2`,
     );
-    expect(await db.rows(`SELECT * FROM ${visit}`)).toEqual(['2|2024-01-01T10:00:00.000001|2024-01-01T10:00:00.5']);
+    expect(await db.rows(`SELECT * FROM ${visit}`)).toEqual([
+      '2|2024-01-01T10:00:00.000001|2024-01-01T10:00:00.5',
+    ]);
   });
 
   test('columns are added and dropped', async () => {
     const t = await db.table('id INT PRIMARY KEY, a INT');
-    await db.execute(`INSERT INTO ${t} VALUES (1, 2); ALTER TABLE ${t} ADD COLUMN "b ?'" STRING; ALTER TABLE ${t} DROP COLUMN a`);
+    await db.execute(
+      `INSERT INTO ${t} VALUES (1, 2); ALTER TABLE ${t} ADD COLUMN "b ?'" STRING; ALTER TABLE ${t} DROP COLUMN a`,
+    );
     await db.execute(`UPDATE ${t} SET "b ?'" = 'x'`);
     expect(await db.rows(`SELECT * FROM ${t}`)).toEqual(['1|x']);
   });
@@ -152,7 +170,9 @@ describe('tables', () => {
     ['CREATE TABLE {t} (id INT, ts TIMESTAMPTZ, PRIMARY KEY (id))', /no type/],
     ['CREATE SCHEMA db.{t}', /sqlSchemas/],
   ])('%s is refused', async (sql, reason) => {
-    await expect(db.execute(sql.replace('{t}', db.name()))).rejects.toMatchObject(failure('NOT_SUPPORTED', reason));
+    await expect(db.execute(sql.replace('{t}', db.name()))).rejects.toMatchObject(
+      failure('NOT_SUPPORTED', reason),
+    );
   });
 });
 

@@ -9,7 +9,14 @@ testConnector(
     schema: 'DEFAULT',
     settings: { 'merge.non-transactional': true },
     capabilities: allExcept(
-      ...(['atomic-writes', 'isolation', 'task-retries', 'run-ids', 'create-table-as', 'insert-overwrite'] as const),
+      ...([
+        'atomic-writes',
+        'isolation',
+        'task-retries',
+        'run-ids',
+        'create-table-as',
+        'insert-overwrite',
+      ] as const),
       ...(['keyless-tables', 'keyless-changes', 'unique-keys', 'partitioning', 'update-to-default'] as const),
       ...(['alter-table', 'odd-names', 'type:time', 'type:timestamptz', 'type:json'] as const),
       ...(['type:array', 'type:map', 'type:row', 'type:date', 'type:uuid'] as const),

@@ -53,7 +53,9 @@ describe('keys and filters', () => {
   );
 
   test('another spelling of the same key does not move the row', async () => {
-    const t = await db.table('ts TIMESTAMP NOT NULL, d DECIMAL NOT NULL, n INTEGER CONSTRAINT pk PRIMARY KEY (ts, d)');
+    const t = await db.table(
+      'ts TIMESTAMP NOT NULL, d DECIMAL NOT NULL, n INTEGER CONSTRAINT pk PRIMARY KEY (ts, d)',
+    );
     await db.native(`UPSERT INTO ${t} VALUES ('2024-01-01 10:00:00.5', 1.5, 1)`);
     await db.execute(`UPDATE ${t} SET ts = '2024-01-01T10:00:00.500', d = '1.50', n = 2`);
     expect(await db.native(`SELECT n FROM ${t}`)).toEqual(['2']);
@@ -66,8 +68,14 @@ describe('keys and filters', () => {
     try {
       await db.execute(`INSERT INTO ${t} VALUES ('k', 1, 1, 1), ('k', 2, 2, 2), (NULL, 3, 3, 3)`);
       await db.execute(`UPDATE ${t} SET b = b + 10, n = NULL WHERE a = 'k' AND b < 2`);
-      await expect(db.execute(`DELETE FROM ${t}`)).rejects.toMatchObject(failure('NOT_SUPPORTED', /A is NULL/));
-      expect(await db.rows(`SELECT * FROM ${t} ORDER BY m`)).toEqual(['k|11|NULL|1', 'k|2|2|2', 'NULL|3|3|3']);
+      await expect(db.execute(`DELETE FROM ${t}`)).rejects.toMatchObject(
+        failure('NOT_SUPPORTED', /A is NULL/),
+      );
+      expect(await db.rows(`SELECT * FROM ${t} ORDER BY m`)).toEqual([
+        'k|11|NULL|1',
+        'k|2|2|2',
+        'NULL|3|3|3',
+      ]);
     } finally {
       await db.native(`DROP TABLE ${t}`);
     }
@@ -82,10 +90,16 @@ describe('values', () => {
 
   test("a copy keeps every digit, by the server's own account", async () => {
     const t = await table();
-    const moments = ['2024-03-10 02:30:00.123456789', '1969-12-31 23:59:59.999999999', '0001-01-01 00:00:00.000001'];
+    const moments = [
+      '2024-03-10 02:30:00.123456789',
+      '1969-12-31 23:59:59.999999999',
+      '0001-01-01 00:00:00.000001',
+    ];
     const digits = '-1234567890123456789.0123456789012345678';
     for (const [id, moment] of moments.entries()) {
-      await db.native(`UPSERT INTO ${t} (id, d, ts, dt) VALUES (${id}, ${digits}, '${moment}', '${moment.slice(0, 23)}')`);
+      await db.native(
+        `UPSERT INTO ${t} (id, d, ts, dt) VALUES (${id}, ${digits}, '${moment}', '${moment.slice(0, 23)}')`,
+      );
     }
     await db.execute(`INSERT INTO ${t} (id, d, ts, dt) SELECT id + 9223372036854775805, d, ts, dt FROM ${t}`);
     const numbers = `SELECT d, CAST(ts AS DECIMAL), CAST(dt AS BIGINT) FROM ${t}`;
@@ -100,7 +114,10 @@ describe('values', () => {
     const decimals = [`-${'9'.repeat(38)}${'0'.repeat(82)}`, `0.${'0'.repeat(120)}1`];
     await db.execute(`INSERT INTO ${t} (id, d) VALUES (1, '${decimals[0]}'), (2, '${decimals[1]}')`);
     await db.native(`UPSERT INTO ${t} (id, a) VALUES (1, ARRAY[1, -2])`);
-    expect(await db.rows(`SELECT d, a FROM ${t} ORDER BY id`)).toEqual([`${decimals[0]}|1,-2`, `${decimals[1]}|NULL`]);
+    expect(await db.rows(`SELECT d, a FROM ${t} ORDER BY id`)).toEqual([
+      `${decimals[0]}|1,-2`,
+      `${decimals[1]}|NULL`,
+    ]);
   });
 
   test.each([
@@ -114,25 +131,31 @@ describe('values', () => {
     ['ts', "'1582-10-10 00:00:00'", /calendar/],
     ['a', '[1]', /not written/],
   ])('%s refuses what Phoenix would change (%#)', async (column, value, reason) => {
-    await expect(db.execute(`INSERT INTO ${await table()} (id, ${column}) VALUES (7, ${value})`)).rejects.toMatchObject(
-      failure('INVALID_VALUE', reason),
-    );
+    await expect(
+      db.execute(`INSERT INTO ${await table()} (id, ${column}) VALUES (7, ${value})`),
+    ).rejects.toMatchObject(failure('INVALID_VALUE', reason));
   });
 });
 
 describe('tables', () => {
   test('columns are added and dropped', async () => {
     const t = db.name();
-    await db.execute(`CREATE TABLE ${t} (id INT DEFAULT 1, a DATE, PRIMARY KEY (id)); INSERT INTO ${t} (a) VALUES ('2024-02-29')`);
+    await db.execute(
+      `CREATE TABLE ${t} (id INT DEFAULT 1, a DATE, PRIMARY KEY (id)); INSERT INTO ${t} (a) VALUES ('2024-02-29')`,
+    );
     expect(await db.rows(`SELECT * FROM ${t}`)).toEqual(['1|2024-02-29T00:00:00']);
-    await db.execute(`ALTER TABLE ${t} ADD COLUMN "b ?'" STRING; ALTER TABLE ${t} DROP COLUMN a; UPDATE ${t} SET "b ?'" = 'x'`);
+    await db.execute(
+      `ALTER TABLE ${t} ADD COLUMN "b ?'" STRING; ALTER TABLE ${t} DROP COLUMN a; UPDATE ${t} SET "b ?'" = 'x'`,
+    );
     expect(await db.rows(`SELECT * FROM ${t}`)).toEqual(['1|x']);
   });
 
   test('immutable rows can only be inserted', async () => {
     const t = await db.table('id INTEGER NOT NULL PRIMARY KEY, n INTEGER', 'IMMUTABLE_ROWS = true');
     await db.execute(`INSERT INTO ${t} VALUES (1, 1)`);
-    await expect(db.execute(`UPDATE ${t} SET n = 2`)).rejects.toMatchObject(failure('NOT_SUPPORTED', /IMMUTABLE_ROWS/));
+    await expect(db.execute(`UPDATE ${t} SET n = 2`)).rejects.toMatchObject(
+      failure('NOT_SUPPORTED', /IMMUTABLE_ROWS/),
+    );
   });
 
   test.each([
@@ -142,6 +165,8 @@ describe('tables', () => {
     ['CREATE TABLE {t} (id INT, t TIME, PRIMARY KEY (id))', /no type/],
     ['CREATE SCHEMA db.{t}', /isNamespaceMappingEnabled/],
   ])('%s is refused', async (sql, reason) => {
-    await expect(db.execute(sql.replace('{t}', db.name()))).rejects.toMatchObject(failure('NOT_SUPPORTED', reason));
+    await expect(db.execute(sql.replace('{t}', db.name()))).rejects.toMatchObject(
+      failure('NOT_SUPPORTED', reason),
+    );
   });
 });

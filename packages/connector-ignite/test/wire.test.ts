@@ -38,12 +38,21 @@ describe('against a double of a server', () => {
   afterEach(() => cleanups.splice(0).forEach((cleanup) => cleanup()));
 
   async function open(serve: (socket: Socket) => unknown, options = {}) {
-    const server = createServer((socket) => serve(socket.setNoDelay().on('error', () => {}).resume()));
+    const server = createServer((socket) =>
+      serve(
+        socket
+          .setNoDelay()
+          .on('error', () => {})
+          .resume(),
+      ),
+    );
     await once(server.listen(0, '127.0.0.1'), 'listening');
     cleanups.push(() => server.close());
     const url = `ignite://127.0.0.1:${(server.address() as AddressInfo).port}`;
     const syntax = { connector: 'ignite', schemes: ['ignite', 'ignites'], defaultPort: 10800 } as const;
-    const channel = await Channel.open(readEndpoint(new OptionReader({ url, ...options }, 'the test'), syntax));
+    const channel = await Channel.open(
+      readEndpoint(new OptionReader({ url, ...options }, 'the test'), syntax),
+    );
     cleanups.push(() => channel.close());
     return channel;
   }
@@ -65,7 +74,9 @@ describe('against a double of a server', () => {
   });
 
   test('another protocol, and silence, fail clearly', async () => {
-    await expect(open((socket) => socket.write('HTTP/1.1 400 Bad Request\r\n'))).rejects.toThrow(/thin-client protocol/);
+    await expect(open((socket) => socket.write('HTTP/1.1 400 Bad Request\r\n'))).rejects.toThrow(
+      /thin-client protocol/,
+    );
     await expect(open(() => {}, { connectTimeout: 50 })).rejects.toThrow(/no answer in 50 ms/);
   });
 });

@@ -53,16 +53,25 @@ describe('against a double of a server', () => {
     const name = 'org.apache.calcite.avatica.proto.Responses$OpenConnectionResponse';
     const connection = await open((request, response) => {
       requests.push(request);
-      response.setHeader('set-cookie', 'node=b; Path=/').end(Buffer.from(`\n${String.fromCharCode(name.length)}${name}`));
+      response
+        .setHeader('set-cookie', 'node=b; Path=/')
+        .end(Buffer.from(`\n${String.fromCharCode(name.length)}${name}`));
     });
     await connection.close();
     expect(requests.map(({ headers }) => headers.cookie)).toEqual([undefined, 'node=b', 'node=b']);
-    expect(requests[0]).toMatchObject({ url: '/gateway/avatica', headers: { authorization: `Basic ${btoa('me:p/w')}` } });
+    expect(requests[0]).toMatchObject({
+      url: '/gateway/avatica',
+      headers: { authorization: `Basic ${btoa('me:p/w')}` },
+    });
   });
 
   test('a refusal, JSON and silence fail clearly', async () => {
-    await expect(open((_, response) => response.writeHead(401).end())).rejects.toMatchObject({ code: 'PERMISSION_DENIED' });
-    await expect(open((_, response) => response.writeHead(500).end('{"response":"error"}'))).rejects.toThrow(/PROTOBUF/);
+    await expect(open((_, response) => response.writeHead(401).end())).rejects.toMatchObject({
+      code: 'PERMISSION_DENIED',
+    });
+    await expect(open((_, response) => response.writeHead(500).end('{"response":"error"}'))).rejects.toThrow(
+      /PROTOBUF/,
+    );
     await expect(open(() => {}, { connectTimeout: 50 })).rejects.toThrow(/no answer in 50 ms/);
   });
 });
