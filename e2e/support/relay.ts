@@ -10,7 +10,7 @@ import { run } from '@millrace/e2e';
 export async function relayTo(url: string, scheme?: string) {
   const upstream = new URL(url);
   const sockets = new Set<Socket>();
-  const state = { cutsAt: (_request: Buffer) => false };
+  const state = { cutsAt: (() => false) as (request: Buffer) => boolean };
   const serve = (client: Socket) => {
     const server = connect(Number(upstream.port), upstream.hostname);
     for (const [socket, other] of [

@@ -124,6 +124,17 @@ export function testWithoutTransactions(db: Database) {
     expect(await holds()).toEqual(['2|c', '3|b', '4|a']);
   });
 
+  test('a MERGE of many keys looks them up, and does not read the other rows', async () => {
+    await reset("(1, 'a'), (2399, 'b'), (2, 'c'), (4, 'd')");
+    let read = 0;
+    const merged = await db.execute(
+      `MERGE INTO ${t} t USING (SELECT CAST(2 * i + 1 AS INTEGER) AS id FROM range(3000) r(i)) s ON t.id = s.id WHEN MATCHED THEN DELETE`,
+      { onProgress: ({ phase, rows }) => void (read = phase === 'read' ? rows : read) },
+    );
+    expect({ deleted: merged.deleted, read }).toEqual({ deleted: 2, read: 2 });
+    expect(await holds()).toEqual(['2|c', '4|d']);
+  });
+
   test('a connection that is cut part way gives bounds that hold, and the write is not run again', async () => {
     await reset();
     const relay = await relayTo(subject.url);

@@ -15,8 +15,8 @@ const LONGEST_GREETING = 65_536;
 const KEEP_ALIVE_MS = 30_000;
 
 interface Pending {
-  resolve(reply: MessageReader): void;
-  reject(error: Error): void;
+  readonly resolve: (reply: MessageReader) => void;
+  readonly reject: (error: Error) => void;
 }
 
 /** One socket of the thin-client protocol. Many requests may be under way, and replies come in any order. */

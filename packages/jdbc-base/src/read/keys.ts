@@ -6,11 +6,16 @@ import type { SqlTable } from '../dialect/table.js';
 import { stagedName } from '../staging/layout.js';
 import { load, stagingLoad } from '../staging/load.js';
 import type { TemporaryStaging } from '../staging/temporary-staging.js';
+import { chunks, textBatches } from '../util/chunks.js';
 import { ignoring } from '../util/errors.js';
+import { identityOf } from '../util/texts.js';
 import { columnNamed } from './select.js';
 
 /** Looking a key up costs about as much as reading this many rows in turn. */
 const ROWS_PER_LOOKUP = 8;
+
+const MOST_LISTED_KEYS = 100_000;
+const KEYS_PER_LIST = 1000;
 
 export interface KeyScope {
   readonly database: Database;
@@ -42,4 +47,30 @@ export async function narrowByKeys(scope: KeyScope, table: SqlTable, keys: RowSo
   });
   const theirs = columns.map((_, index) => `k.${sql.name(stagedName(database, index))}`);
   return [`(${own.join(', ')}) IN (SELECT ${theirs.join(', ')} FROM ${sql.syntax.alias(staged, 'k')})`];
+}
+
+/**
+ * For a database that can load keys nowhere: conditions on the primary key's first column, one for each of several
+ * queries that share no row. Undefined if the table must be read whole.
+ */
+export async function keyLists(
+  { sql }: Database,
+  table: SqlTable,
+  keys: RowSource,
+): Promise<string[] | undefined> {
+  const position = keys.columns.findIndex(({ name }) => name === table.primaryKey?.[0]);
+  if (position < 0 || keys.rowCount > MOST_LISTED_KEYS) return undefined;
+  const column = columnNamed(table.columns, keys.columns[position]!.name);
+  if (column.sql.equality?.grade !== 'exact' || column.sql.equality.operand) return undefined;
+
+  const constants = new Map<string, string>();
+  for await (const batch of textBatches(keys, KEYS_PER_LIST)) {
+    for (const { [position]: text = null } of batch) {
+      const constant = text === null ? undefined : column.sql.literal?.(text);
+      if (text === null || constant === undefined) return undefined;
+      constants.set(JSON.stringify(identityOf(text, column.type)), constant);
+    }
+  }
+  const lists = chunks([...constants.values()], Math.min(KEYS_PER_LIST, sql.syntax.maxInList));
+  return lists.map((list) => `${sql.column(column, 't.')} IN (${list.join(', ')})`);
 }

@@ -15,7 +15,7 @@ import {
 import { fullName, type Database } from '../connection/database.js';
 import type { Session } from '../connection/session.js';
 import type { SqlTable } from '../dialect/table.js';
-import { narrowByKeys } from '../read/keys.js';
+import { keyLists, narrowByKeys } from '../read/keys.js';
 import { splitScan } from '../read/scan.js';
 import { Readings, selectSql, type Reading, type SelectExtras } from '../read/select.js';
 import { SharedStaging } from '../staging/shared-staging.js';
@@ -169,10 +169,16 @@ export class Merge implements WriteTransaction {
       request.keys &&
       temporary &&
       (await narrowByKeys({ database, session, temporary, context }, table, request.keys));
-    const sql = selectSql(database, table, request, { ...extras, conditions });
+    const lists =
+      request.keys && !database.dialect.transactions
+        ? await keyLists(database, table, request.keys)
+        : undefined;
+    const queries = (lists?.map((list) => [list]) ?? [conditions]).map((conditions) =>
+      selectSql(database, table, request, { ...extras, conditions }),
+    );
     const readings = new Readings(database, request.columns.length);
     const reading: Reading = async function* (read) {
-      yield* read(session, sql);
+      for (const sql of queries) yield* read(session, sql);
     };
     return { splits: [{ read: () => readings.rows(reading) }], close: () => readings.close() };
   }

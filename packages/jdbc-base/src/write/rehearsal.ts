@@ -9,8 +9,8 @@ import { assignsKey, type Target, type TargetBranch } from './target.js';
 
 /** A staged row's old and new key, each as one text. */
 export interface KeyMove {
-  from(row: TextRow): string;
-  to(row: TextRow): string;
+  readonly from: (row: TextRow) => string;
+  readonly to: (row: TextRow) => string;
 }
 
 /** Undefined unless the branch assigns a key that the database cannot update. */
