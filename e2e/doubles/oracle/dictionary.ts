@@ -1,0 +1,49 @@
+const FUNCTIONS = {
+  TO_NUMBER: 'toNumber',
+  SYS_EXTRACT_UTC: 'sysExtractUtc',
+  ROWIDTOCHAR: 'rowidToChar',
+  CHARTOROWID: 'charToRowid',
+  CODE_POINTS: 'codePoints',
+};
+
+const yes = (condition: string): string => `CASE WHEN ${condition} THEN 'YES' ELSE 'NO' END`;
+
+/** Oracle's functions and dictionary views, over H2's. A column's domain leads to its type as it was declared. */
+export const DICTIONARY: readonly string[] = [
+  // Oracle orders AL32UTF8 by its bytes, and H2 by UTF-16.
+  'SET COLLATION CHARSET_UTF8 STRENGTH TERTIARY',
+  ...Object.entries(FUNCTIONS).map(
+    ([name, method]) => `CREATE ALIAS ${name} DETERMINISTIC FOR 'H2Bridge.${method}'`,
+  ),
+  `CREATE TABLE declared_types (domain_name VARCHAR PRIMARY KEY, data_type VARCHAR, data_length INT,
+     data_precision INT, data_scale INT, char_length INT, char_used VARCHAR)`,
+  'CREATE TABLE index_organised (owner VARCHAR, table_name VARCHAR, PRIMARY KEY (owner, table_name))',
+  'CREATE TABLE nls_database_parameters (parameter VARCHAR, "VALUE" VARCHAR)',
+  'CREATE TABLE all_triggers (table_owner VARCHAR, table_name VARCHAR, status VARCHAR)',
+  `CREATE VIEW all_users AS SELECT schema_name username FROM information_schema.schemata
+   WHERE schema_name NOT IN ('PUBLIC', 'INFORMATION_SCHEMA')`,
+  `CREATE VIEW all_tables AS SELECT table_schema owner, t.table_name, 'NO' dropped, 'NO' nested, 'N' secondary,
+     NVL2(i.owner, 'IOT', NULL) iot_type, row_count_estimate num_rows, 100 avg_row_len
+   FROM information_schema.tables t
+   LEFT JOIN index_organised i ON i.owner = table_schema AND i.table_name = t.table_name
+   WHERE table_type = 'BASE TABLE'`,
+  'CREATE VIEW all_views AS SELECT table_schema owner, table_name view_name FROM information_schema.views',
+  `CREATE VIEW all_tab_comments AS SELECT table_schema owner, table_name, remarks comments,
+     REPLACE(table_type, 'BASE ') table_type FROM information_schema.tables`,
+  `CREATE VIEW all_col_comments AS SELECT table_schema owner, table_name, column_name, remarks comments
+   FROM information_schema.columns`,
+  `CREATE VIEW all_tab_identity_cols AS SELECT table_schema owner, table_name, column_name,
+     identity_generation generation_type FROM information_schema.columns WHERE is_identity = 'YES'`,
+  `CREATE VIEW all_tab_cols AS SELECT table_schema owner, table_name, column_name,
+     NVL(d.data_type, DECODE(c.data_type, 'CHARACTER VARYING', 'VARCHAR2', 'NUMBER')) data_type,
+     NVL(data_length, 4000) data_length, data_precision, data_scale, NVL(char_length, 4000) char_length, char_used,
+     LEFT(is_nullable, 1) nullable, LENGTH(column_default) default_length, ${yes('default_on_null')} default_on_null,
+     ${yes("is_generated = 'ALWAYS'")} virtual_column, ${yes('NOT is_visible')} hidden_column, 'YES' user_generated,
+     'USING_NLS_COMP' collation, ordinal_position column_id, ordinal_position internal_column_id
+   FROM information_schema.columns c LEFT JOIN declared_types d ON d.domain_name = c.domain_name`,
+  `CREATE VIEW all_constraints AS SELECT table_schema owner, table_name, constraint_name,
+     LEFT(constraint_type, 1) constraint_type, 'ENABLED' status, 'VALIDATED' validated
+   FROM information_schema.table_constraints`,
+  `CREATE VIEW all_cons_columns AS SELECT table_schema owner, constraint_name, column_name, ordinal_position position
+   FROM information_schema.key_column_usage`,
+];

@@ -1,0 +1,23 @@
+import { writeFile } from 'node:fs/promises';
+import { join } from 'node:path';
+import { condaPackages, freePort } from '../launcher/index.js';
+import { mysqlAnswers, mysqlUrl, serverArguments } from './mariadb.js';
+
+/** Oracle's MySQL, beside the `mariadb` service that most suites use. */
+export default {
+  variables: ['MILLRACE_TEST_MYSQL8_URL'],
+  unprivileged: true,
+  heavy: true,
+
+  install: () => condaPackages(['mysql-server=8.4']),
+
+  async start({ installed, dir, run, spawn }) {
+    const [server, port, init] = [installed.bin('mysqld'), await freePort(), join(dir, 'init.sql')];
+    await writeFile(init, "ALTER USER root@localhost IDENTIFIED BY 'millrace';\n");
+    await run(server, ['--no-defaults', '--initialize-insecure', `--datadir=${join(dir, 'data')}`]);
+    await spawn(server, [...serverArguments(dir, port), '--mysqlx=OFF', `--init-file=${init}`]);
+    return { MILLRACE_TEST_MYSQL8_URL: mysqlUrl(port) };
+  },
+
+  ready: (env) => mysqlAnswers(env.MILLRACE_TEST_MYSQL8_URL),
+};

@@ -1,0 +1,134 @@
+import { displayName, type TableName } from '@millrace/core';
+import type { Metadata, SqlColumn, SqlTable, TextRow } from '@millrace/jdbc-base';
+import type { MysqlConnection } from '../driver/connection.js';
+import { canBeName, quoteName, quoteText } from '../sql.js';
+import { declared } from '../types/declared.js';
+import { json } from '../types/strings.js';
+
+/** The collations that both MySQL and MariaDB have. A column with another one is copied by its type alone. */
+const PORTABLE = /(_general_ci|_unicode_ci|_swedish_ci|^[a-z0-9]+_bin)$/;
+/** Stand in for the key of a table that has none, in a message. */
+const NAMING_COLUMNS = 3;
+
+export interface MysqlTable extends SqlTable {
+  /** By the server's statistics. */
+  readonly rows?: number;
+}
+
+export function metadata(
+  database: string | undefined,
+  booleans: boolean,
+): Metadata<MysqlConnection, MysqlTable> {
+  return {
+    defaultSchema: async () => database,
+    listSchemas: (connection) =>
+      names(connection, 'SELECT schema_name FROM information_schema.schemata ORDER BY 1'),
+    async listTables(connection, schema) {
+      if (!canBeName(schema)) return [];
+      const { rows } = await connection.send(
+        `SELECT table_schema, table_name FROM information_schema.tables WHERE table_schema = ${quoteText(schema)} ORDER BY 2`,
+      );
+      return rows.flatMap(([found, table]) => (found === schema ? [table!] : []));
+    },
+    describe: (connection, name) => describe(connection, name, booleans),
+  };
+}
+
+async function names(connection: MysqlConnection, sql: string): Promise<string[]> {
+  return (await connection.send(sql)).rows.map(([name]) => name!);
+}
+
+async function describe(
+  connection: MysqlConnection,
+  name: TableName,
+  booleans: boolean,
+): Promise<MysqlTable | undefined> {
+  if (!canBeName(name.schema) || !canBeName(name.table)) return undefined;
+  // The dictionary may ignore letter case where the server does not, so the names are compared again here.
+  const ask = async (
+    view: string,
+    list: string,
+    rest = '',
+    schema = 'table_schema',
+    table = 'table_name',
+  ): Promise<TextRow[]> => {
+    const { rows } = await connection.send(
+      `SELECT ${schema}, ${table}, ${list} FROM information_schema.${view} ` +
+        `WHERE ${schema} = ${quoteText(name.schema)} AND ${table} = ${quoteText(name.table)} ${rest}`,
+    );
+    return rows.flatMap(([inSchema, ofTable, ...row]) =>
+      inSchema === name.schema && ofTable === name.table ? [row] : [],
+    );
+  };
+
+  const [found] = await ask(
+    'tables t',
+    'engine, (SELECT transactions FROM information_schema.engines e WHERE e.engine = t.engine), table_rows, table_comment, VERSION()',
+  );
+  if (!found) return undefined;
+  const [engine, transactions, rows, comment, version] = found;
+  const columns = await ask(
+    'columns',
+    'column_name, CONVERT(column_type USING utf8mb4), collation_name, is_nullable, CONVERT(column_default USING utf8mb4), extra, CONVERT(column_comment USING utf8mb4)',
+    'ORDER BY ordinal_position',
+  );
+  const key = await ask('statistics', 'column_name', "AND index_name = 'PRIMARY' ORDER BY seq_in_index");
+  const triggers = await ask('triggers', '1', '', 'event_object_schema', 'event_object_table');
+  const mariadb = version!.includes('MariaDB');
+  // There, JSON is a LONGTEXT with this check.
+  const checks =
+    mariadb && columns.some(([, type]) => type === 'longtext')
+      ? (await ask('check_constraints', 'check_clause', '', 'constraint_schema')).flat()
+      : [];
+
+  const primaryKey = key.map(([column]) => column!);
+  const row = rowNaming(columns, primaryKey);
+  const columnOf = ([column, type, collation, nullable, fallback, extra, remark]: TextRow): SqlColumn => {
+    const spelled = collation ? `${type} COLLATE ${collation}` : type!;
+    const whereabouts = {
+      column: `column ${displayName(column!)} of ${displayName(name.schema, name.table)}`,
+      row,
+    };
+    const isJson = checks.includes(`json_valid(${quoteName(column!)})`);
+    const [notNull, counts] = [nullable === 'NO', /auto_increment/.test(extra!)];
+    const portable = !isJson && (!collation || PORTABLE.test(collation));
+    return {
+      name: column!,
+      ...(isJson ? json(spelled) : declared(spelled, { booleans, whereabouts })),
+      native: portable ? { system: 'mysql', type: spelled } : undefined,
+      notNull: notNull || undefined,
+      checksOwnNulls: (notNull && (counts || triggers.length > 0)) || undefined,
+      hasDefault:
+        counts ||
+        /on update/i.test(extra!) ||
+        (fallback !== null && !(mariadb && fallback === 'NULL')) ||
+        undefined,
+      generated: /(VIRTUAL|STORED) GENERATED/.test(extra!) || undefined,
+      hidden: /INVISIBLE/.test(extra!) || undefined,
+      comment: remark || undefined,
+    };
+  };
+  return {
+    name,
+    columns: columns.map(columnOf),
+    primaryKey,
+    comment: (engine && comment) || undefined,
+    rows: rows ? Number(rows) : undefined,
+    unwritable:
+      transactions === 'NO'
+        ? `its storage engine, ${engine}, cannot roll back. Convert it to InnoDB`
+        : undefined,
+  };
+}
+
+/** Arguments of CONCAT that give `id = 7` for a row. */
+function rowNaming(columns: readonly TextRow[], key: readonly string[]): string {
+  const naming =
+    key.length > 0 ? columns.filter(([name]) => key.includes(name!)) : columns.slice(0, NAMING_COLUMNS);
+  const parts = naming.map(([name, type], index) => {
+    const value = /^\w*(binary|blob|bit)/.test(type!) ? `HEX(${quoteName(name!)})` : quoteName(name!);
+    const label = quoteText(`${index > 0 ? ' and ' : ''}${displayName(name!)} = `);
+    return `${label}, IFNULL(LEFT(CONVERT(${value} USING utf8mb4), 100) COLLATE utf8mb4_bin, 'NULL')`;
+  });
+  return parts.join(', ');
+}

@@ -1,0 +1,98 @@
+import { readFile } from 'node:fs/promises';
+import { connect as connectSocket, type Socket } from 'node:net';
+import { messageOf, MillraceError } from '@millrace/core';
+import type { Connection, SslOptions } from 'mysql2';
+import { MysqlConnection } from './connection.js';
+import { connectError } from './errors.js';
+import { addressOf, type Server } from './server.js';
+
+const KEEP_ALIVE_MS = 60_000;
+
+/** What the server's defaults could otherwise change: cut values short, shift times, or cap and hide rows. */
+const SESSION = [
+  'SET NAMES utf8mb4',
+  "sql_mode = 'STRICT_ALL_TABLES,NO_ZERO_DATE,NO_ZERO_IN_DATE,ERROR_FOR_DIVISION_BY_ZERO," +
+    "NO_AUTO_VALUE_ON_ZERO,NO_ENGINE_SUBSTITUTION'",
+  "time_zone = '+00:00'",
+  'autocommit = 1',
+  'explicit_defaults_for_timestamp = 1',
+  'sql_auto_is_null = 0',
+  'sql_safe_updates = 0',
+  'sql_select_limit = 18446744073709551615',
+  // A reader that is slow is not a dead one.
+  'net_write_timeout = 86400 /*!80003 , information_schema_stats_expiry = 0 */',
+].join(', ');
+
+export interface Link {
+  readonly client: Connection;
+  /** Ours, since the driver's own way to close waits for the server to finish its statement. */
+  readonly socket: Socket;
+}
+
+export async function connect(server: Server): Promise<MysqlConnection> {
+  const connection = new MysqlConnection(await open(server), server, () => open(server));
+  try {
+    await connection.send(SESSION);
+    await connection.send('SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED');
+    connection.packetBytes = Number((await connection.send('SELECT @@max_allowed_packet')).rows[0]![0]);
+    return connection;
+  } catch (error) {
+    await connection.close();
+    throw error;
+  }
+}
+
+async function open(server: Server): Promise<Link> {
+  const ssl = await sslOptions(server);
+  return handshake(server, ssl)
+    .catch((error: NodeJS.ErrnoException) => {
+      if (server.sslMode === 'preferred' && error.code === 'HANDSHAKE_NO_SSL_SUPPORT')
+        return handshake(server);
+      throw error;
+    })
+    .catch((error: unknown) => {
+      throw connectError(addressOf(server), error);
+    });
+}
+
+async function handshake(server: Server, ssl?: SslOptions): Promise<Link> {
+  const { createConnection } = await import('mysql2');
+  const { host, port, user, database, connectTimeout } = server;
+  const tcp = { host, port, noDelay: true, keepAlive: true, keepAliveInitialDelay: KEEP_ALIVE_MS };
+  const socket = connectSocket(server.socket ? { path: server.socket } : tcp);
+  const client = createConnection({
+    ...{ stream: socket, host, user, password: server.password(), database, ssl, connectTimeout },
+    ...{ supportBigNumbers: true, bigNumberStrings: true, dateStrings: true, jsonStrings: true },
+    charset: 'UTF8MB4_GENERAL_CI',
+    rowsAsArray: true,
+    flags: ['-LOCAL_FILES'],
+    connectAttributes: { program_name: 'millrace' },
+  });
+  return new Promise((resolve, reject) => {
+    client.once('connect', () => resolve({ client, socket }));
+    client.on('error', (error: Error) => {
+      socket.destroy();
+      reject(error);
+    });
+  });
+}
+
+async function sslOptions({ sslMode, sslFiles, socket }: Server): Promise<SslOptions | undefined> {
+  if (sslMode === 'disabled' || (sslMode === 'preferred' && socket)) return undefined;
+  const read = async (name: keyof Server['sslFiles']): Promise<Buffer | undefined> => {
+    const path = sslFiles[name];
+    if (path === undefined) return undefined;
+    return readFile(path).catch((cause: unknown) => {
+      throw new MillraceError(
+        'INVALID_CONFIG',
+        `Could not read the file of 'ssl-${name}': ${messageOf(cause)}`,
+        { cause },
+      );
+    });
+  };
+  return {
+    ...{ ca: await read('ca'), cert: await read('cert'), key: await read('key') },
+    rejectUnauthorized: sslMode.startsWith('verify'),
+    verifyIdentity: sslMode === 'verify_identity',
+  };
+}

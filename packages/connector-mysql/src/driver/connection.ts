@@ -1,0 +1,180 @@
+import { MillraceError, pageOfRows, type TextPage } from '@millrace/core';
+import type { Connection, Parameter, QueryResult, SqlColumn, TextRow } from '@millrace/jdbc-base';
+import type { FieldPacket, ResultSetHeader } from 'mysql2';
+import type { Link } from './connect.js';
+import { ConnectionLost, endsSession, endsTransaction } from './errors.js';
+import { constantOf, rowReader, withConstants, type Cell } from './rows.js';
+import { addressOf, type Server } from './server.js';
+
+const BATCH_ROWS = 8192;
+const BATCH_BYTES = 16 * 2 ** 20;
+const INSERT_LENGTH = 256 * 1024;
+const PLAIN_INSERT = /^(INSERT INTO .*) VALUES \([?, ]*\)$/s;
+
+export class MysqlConnection implements Connection {
+  inTransaction = false;
+  packetBytes = 2 ** 20;
+  readonly hasDatabase: boolean;
+  private loss: ConnectionLost | undefined;
+  private onLoss: ((loss: ConnectionLost) => void) | undefined;
+
+  constructor(
+    private readonly link: Link,
+    private readonly server: Server,
+    private readonly openAnother: () => Promise<Link>,
+  ) {
+    this.hasDatabase = server.database !== undefined;
+    link.client.on('error', (error) => this.lose(error));
+    link.socket.on('close', () => this.lose('the server closed it'));
+  }
+
+  get usable(): boolean {
+    return !this.loss;
+  }
+
+  async send(sql: string): Promise<QueryResult> {
+    if (this.loss) throw this.loss;
+    this.refuseOversize(sql);
+    const [result, fields] = await new Promise<[unknown, FieldPacket[] | undefined]>((resolve, reject) => {
+      this.onLoss = reject;
+      this.link.client.query(sql, (error, ...reply) => (error ? reject(this.noted(error)) : resolve(reply)));
+    });
+    if (!fields) return { rows: [], count: (result as ResultSetHeader).affectedRows };
+    return { rows: (result as Cell[][]).map(rowReader(fields)), count: 0 };
+  }
+
+  async query(sql: string, parameters: readonly Parameter[] = []): Promise<QueryResult> {
+    return this.send(withConstants(sql, parameters));
+  }
+
+  async *stream(sql: string): AsyncIterable<readonly TextRow[]> {
+    if (this.loss) throw this.loss;
+    this.refuseOversize(sql);
+    const { client, socket } = this.link;
+    let rows: Cell[][] = [];
+    let fields: FieldPacket[] = [];
+    let failure: Error | undefined;
+    let [ended, wanted, bytesBefore] = [false, true, socket.bytesRead];
+    let wake = (): void => {};
+    const end = (error?: Error): void => {
+      failure ??= error;
+      ended = true;
+      wake();
+    };
+    const isFull = (): boolean =>
+      rows.length >= BATCH_ROWS || (rows.length % 16 === 1 && socket.bytesRead - bytesBefore > BATCH_BYTES);
+    const until = async (condition: () => boolean): Promise<void> => {
+      client.resume();
+      while (!condition()) await new Promise<void>((resolve) => (wake = resolve));
+    };
+
+    this.onLoss = end;
+    client
+      .query(sql)
+      .on('fields', (packets) => (fields = packets as unknown as FieldPacket[]))
+      .on('result', (row) => {
+        if (!wanted) return;
+        rows.push(row as Cell[]);
+        if (!isFull()) return;
+        client.pause();
+        wake();
+      })
+      .on('error', (error) => end(this.noted(error)))
+      .on('end', () => end());
+    try {
+      while (!ended || rows.length > 0 || failure) {
+        await until(() => ended || isFull());
+        if (failure) throw failure;
+        const batch = rows;
+        [rows, bytesBefore] = [[], socket.bytesRead];
+        yield batch.map(rowReader(fields));
+      }
+    } finally {
+      // The protocol cannot stop a result. Only a transaction is worth reading the rest for.
+      wanted = false;
+      if (!ended && !this.inTransaction) await this.close();
+      if (!this.loss) await until(() => ended);
+    }
+  }
+
+  async executeMany(sql: string, columns: readonly SqlColumn[], rows: readonly TextRow[]): Promise<number> {
+    const [, insert] = PLAIN_INSERT.exec(sql) ?? [];
+    if (insert) return this.insert(insert, columns, [pageOfRows(rows, columns.length)]);
+    let count = 0;
+    for (const row of rows) {
+      const parameters = columns.map((column, index) => ({ column, text: row[index] ?? null }));
+      count += (await this.query(sql, parameters)).count;
+    }
+    return count;
+  }
+
+  /** Sends rows after `INSERT INTO t (…)` in long statements, and spells the next while the server runs one. */
+  async insert(
+    head: string,
+    columns: readonly SqlColumn[],
+    pages: AsyncIterable<TextPage> | Iterable<TextPage>,
+  ): Promise<number> {
+    // A UTF-16 unit takes at most three bytes.
+    const room = Math.min(INSERT_LENGTH, Math.floor(this.packetBytes / 3) - head.length - 100);
+    let [values, sent] = ['', Promise.resolve(0)];
+    const flush = async (): Promise<void> => {
+      const before = await sent;
+      sent = this.send(`${head} VALUES ${values}`).then(({ count }) => before + count);
+      sent.catch(() => {});
+      values = '';
+    };
+    try {
+      for await (const page of pages) {
+        for (let row = 0; row < page.rowCount; row++) {
+          let tuple = '';
+          for (let index = 0; index < columns.length; index++)
+            tuple += (index > 0 ? ',' : '') + constantOf(columns[index]!, page.columns[index]![row] ?? null);
+          if (values && values.length + tuple.length > room) await flush();
+          values += `${values ? ',(' : '('}${tuple})`;
+        }
+      }
+      if (values) await flush();
+      return await sent;
+    } finally {
+      await sent.catch(() => {});
+    }
+  }
+
+  async cancel(): Promise<void> {
+    const { client, socket } = await this.openAnother();
+    await new Promise((resolve) => client.query(`KILL QUERY ${this.link.client.threadId}`, resolve));
+    client.end(() => socket.destroy());
+  }
+
+  async close(): Promise<void> {
+    // Saying goodbye keeps the server from logging an aborted connection.
+    if (!this.loss) this.link.client.end();
+    this.lose('it was closed');
+  }
+
+  private lose(cause: unknown): ConnectionLost {
+    this.loss ??= new ConnectionLost(addressOf(this.server), cause);
+    this.link.socket.destroy();
+    this.onLoss?.(this.loss);
+    return this.loss;
+  }
+
+  private noted(error: Error): Error {
+    if (endsSession(error)) return this.lose(error);
+    // The server has rolled everything back, so no later statement may pass for a part of that transaction.
+    if (endsTransaction(error)) {
+      this.onLoss = undefined;
+      this.lose(error);
+    }
+    return error;
+  }
+
+  /** The server would answer by hanging up, which looks like a fault worth retrying. */
+  private refuseOversize(sql: string): void {
+    if (sql.length * 3 < this.packetBytes || Buffer.byteLength(sql) + 4 < this.packetBytes) return;
+    throw new MillraceError(
+      'LIMIT_EXCEEDED',
+      `A row or a filter takes ${Buffer.byteLength(sql)} bytes to send, and the server's max_allowed_packet is ${this.packetBytes}`,
+    );
+  }
+}

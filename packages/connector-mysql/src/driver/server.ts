@@ -1,0 +1,69 @@
+import { unescape } from 'node:querystring';
+import { MillraceError, OptionReader, parsers, type Parser } from '@millrace/core';
+
+const SSL_MODE = parsers.choice('disabled', 'preferred', 'required', 'verify_ca', 'verify_identity');
+const URL_FORM =
+  /^(?:mysql|mariadb):\/\/(?:([^:/?#]*)(?::([^/?#]*))?@)?(?:\[([^\]]+)\]|([^:/?#@,]*))(?::(\d*))?(?:\/([^?#@]*))?(?:\?([^#@]*))?$/;
+
+/** Where and how to connect. */
+export interface Server {
+  readonly host: string;
+  readonly port: number;
+  readonly socket: string | undefined;
+  readonly database: string | undefined;
+  readonly user: string | undefined;
+  /** A function, so that printing a catalog cannot show it. */
+  readonly password: () => string | undefined;
+  readonly sslMode: NonNullable<ReturnType<typeof SSL_MODE.parse>>;
+  readonly sslFiles: Readonly<Record<'ca' | 'cert' | 'key', string | undefined>>;
+  /** In milliseconds. */
+  readonly connectTimeout: number;
+}
+
+/** An option comes before the URL's part of the same name. */
+export function readServer(reader: OptionReader): Server {
+  const url = new OptionReader(urlParts(reader.optional('url', parsers.string)), "the mysql connector's url");
+  const read = <T>(key: string, parser: Parser<T>): T | undefined => {
+    const inUrl = url.optional(key, parser);
+    return reader.optional(key, parser) ?? inUrl;
+  };
+  const text = (key: string): string | undefined => read(key, parsers.string);
+  const [password, ca] = [text('password'), text('ssl-ca')];
+  const server: Server = {
+    host: text('host') ?? 'localhost',
+    port: read('port', parsers.integer(1, 65_535)) ?? 3306,
+    socket: text('socket'),
+    database: text('database'),
+    user: text('user'),
+    password: () => password,
+    sslMode: read('ssl-mode', SSL_MODE) ?? (ca ? 'verify_ca' : 'preferred'),
+    sslFiles: { ca, cert: text('ssl-cert'), key: text('ssl-key') },
+    connectTimeout: read('connect-timeout', parsers.duration) ?? 10_000,
+  };
+  // Another driver's parameter for TLS must not be passed over in silence.
+  url.rejectUnknown();
+  return server;
+}
+
+/** No error quotes the URL, since it may hold a password. */
+function urlParts(url: string | undefined): Record<string, string> {
+  if (url === undefined) return {};
+  const match = URL_FORM.exec(url.trim());
+  if (!match) {
+    throw new MillraceError(
+      'INVALID_CONFIG',
+      "The option 'url' of the mysql connector must look like mysql://user:password@host:3306/database. " +
+        'Write /, ? and # in a password as %2F, %3F and %23',
+    );
+  }
+  const [, user, password, ipv6, host, port, database, query = ''] = match;
+  const parts = [
+    ...Object.entries({ user, password, host: ipv6 ?? host, port, database }),
+    ...query.split('&').map((pair) => pair.split(/=(.*)/s)),
+  ];
+  return Object.fromEntries(parts.flatMap(([key = '', value]) => (value ? [[key, unescape(value)]] : [])));
+}
+
+export function addressOf({ host, port, socket }: Server): string {
+  return socket ?? (host.includes(':') ? `[${host}]:${port}` : `${host}:${port}`);
+}

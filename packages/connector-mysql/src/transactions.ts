@@ -1,0 +1,42 @@
+import { displayName, MillraceError } from '@millrace/core';
+import type { BeginRequest, Transactions } from '@millrace/jdbc-base';
+import type { MysqlTable } from './catalog/metadata.js';
+import type { MysqlConnection } from './driver/connection.js';
+import { LOCK_ADVICE } from './driver/errors.js';
+import { lockName, quoteName } from './sql.js';
+
+const LONGEST_WAIT_SECONDS = 31_536_000;
+
+export const transactions: Transactions<MysqlConnection, MysqlTable> = {
+  ddlCommits: true,
+  begin,
+  commit: (connection) => end(connection, 'COMMIT'),
+  rollback: (connection) => end(connection, 'ROLLBACK'),
+  lockClause: () => 'FOR UPDATE',
+};
+
+/** With autocommit off, and unlike after BEGIN, what follows a DDL statement is in a transaction again. */
+async function begin(connection: MysqlConnection, { lockTimeout, lock }: BeginRequest): Promise<void> {
+  const wait = Math.min(LONGEST_WAIT_SECONDS, Math.max(1, Math.ceil(lockTimeout / 1000)));
+  connection.inTransaction = true;
+  await connection.send(
+    `SET autocommit = 0, innodb_lock_wait_timeout = ${wait}, lock_wait_timeout = ${wait}`,
+  );
+  if (!lock) return;
+  const { schema, table } = lock.table;
+  // A DELETE that joins looks its alias up in the current database, and fails if there is none.
+  if (lock.changesRows && !connection.hasDatabase) await connection.send(`USE ${quoteName(schema)}`);
+  // The server has no shared advisory lock, so plain INSERTs take turns too.
+  const { rows } = await connection.send(`SELECT GET_LOCK(${lockName('table', schema, table)}, ${wait})`);
+  if (rows[0]?.[0] === '1') return;
+  throw new MillraceError('LOCK_TIMEOUT', `Could not lock ${displayName(schema, table)}. ${LOCK_ADVICE}`);
+}
+
+async function end(connection: MysqlConnection, statement: 'COMMIT' | 'ROLLBACK'): Promise<void> {
+  await connection.send(`${statement} AND NO CHAIN NO RELEASE`);
+  connection.inTransaction = false;
+  // The outcome is settled, and closing the connection frees its locks just as well.
+  await connection
+    .send('SET autocommit = 1, @millrace_released = RELEASE_ALL_LOCKS()')
+    .catch(() => connection.close());
+}

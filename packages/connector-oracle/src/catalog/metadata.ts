@@ -1,0 +1,89 @@
+import type { TableName } from '@millrace/core';
+import type { Metadata, SqlColumn, SqlTable, TextRow } from '@millrace/jdbc-base';
+import type { OracleConnection } from '../driver/connection.js';
+import { canBeName } from '../sql.js';
+import { declared, isWritable, SYSTEM } from '../types/declared.js';
+import { DESCRIBE_KEY, DESCRIBE_TABLE, describeColumns, LIST_SCHEMAS, LIST_TABLES } from './queries.js';
+
+const COLLATIONS_SINCE = 1_202_000_000;
+
+/** Its members are absent from a table that is yet to be created. */
+export interface OracleTable extends SqlTable {
+  readonly kind?: 'table' | 'index-organised table' | 'view';
+  /** By the optimiser's statistics, if it has any. */
+  readonly bytes?: number;
+}
+
+export const metadata: Metadata<OracleConnection, OracleTable> = {
+  defaultSchema: async (connection) =>
+    (await names(connection, "SELECT SYS_CONTEXT('USERENV', 'CURRENT_SCHEMA') FROM DUAL"))[0],
+  currentRole: async (connection) => (await names(connection, 'SELECT USER FROM DUAL'))[0]!,
+  listSchemas: (connection) => names(connection, LIST_SCHEMAS),
+  listTables: async (connection, schema) =>
+    canBeName(schema) ? names(connection, LIST_TABLES, schema, schema) : [],
+  describe,
+};
+
+async function names(connection: OracleConnection, sql: string, ...values: string[]): Promise<string[]> {
+  return (await connection.lookUp(sql, ...values)).flatMap(([name]) => name ?? []);
+}
+
+async function describe(connection: OracleConnection, name: TableName): Promise<OracleTable | undefined> {
+  const key = [name.schema, name.table];
+  if (!key.every(canBeName)) return undefined;
+  const columns = await connection.lookUp(describeColumns(connection.version >= COLLATIONS_SINCE), ...key);
+  if (columns.length === 0) return undefined;
+  const [[type, organisation, bytes, comment, triggers] = []] = await connection.lookUp(
+    DESCRIBE_TABLE,
+    ...key,
+  );
+  const utf8 = connection.characterSet === 'AL32UTF8';
+  return {
+    name,
+    columns: columns.map((row) => columnOf(row, utf8, Number(triggers) > 0)),
+    primaryKey: await names(connection, DESCRIBE_KEY, ...key),
+    comment: comment ?? undefined,
+    kind: type === 'VIEW' ? 'view' : organisation === 'IOT' ? 'index-organised table' : 'table',
+    bytes: bytes ? Number(bytes) : undefined,
+  };
+}
+
+function columnOf(row: TextRow, utf8: boolean, hasTriggers: boolean): SqlColumn {
+  const [name, , bytes, , , , , nullable, fallback, onNull, virtual, hidden, identity, collation, comment] =
+    row;
+  const collated = !['BINARY', 'USING_NLS_COMP'].includes(collation ?? 'BINARY');
+  const typed = declared(spelling(row), name!, { bytes: Number(bytes), utf8, collated });
+  const notNull = nullable === 'N';
+  return {
+    name: name!,
+    ...typed,
+    native: isWritable(typed) ? { system: SYSTEM, type: typed.sql.name } : undefined,
+    notNull: notNull || undefined,
+    checksOwnNulls: (notNull && (hasTriggers || onNull === 'YES')) || undefined,
+    hasDefault: Number(fallback) > 0 || identity !== null || undefined,
+    generated: virtual === 'YES' || identity === 'ALWAYS' || undefined,
+    hidden: hidden === 'YES' || undefined,
+    comment: comment ?? undefined,
+  };
+}
+
+/** The dictionary has the precision of a timestamp or an interval in the type's name, and others beside it. */
+function spelling([, type, bytes, precision, scale, characters, unit]: TextRow): string {
+  switch (type) {
+    case 'NUMBER':
+      return scale === null ? type : `${type}(${precision ?? '*'},${scale})`;
+    case 'FLOAT':
+      return `${type}(${precision})`;
+    case 'VARCHAR2':
+    case 'CHAR':
+      // A view's column that is always NULL has no length.
+      return `${type}(${Math.max(1, Number(characters))} ${unit === 'C' ? 'CHAR' : 'BYTE'})`;
+    case 'NVARCHAR2':
+    case 'NCHAR':
+      return `${type}(${characters})`;
+    case 'RAW':
+      return `${type}(${bytes})`;
+    default:
+      return type ?? 'UNKNOWN';
+  }
+}

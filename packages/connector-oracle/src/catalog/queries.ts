@@ -1,0 +1,34 @@
+export const LIST_SCHEMAS = 'SELECT username FROM all_users ORDER BY username';
+
+/** Leaves out the recycle bin, and the tables that only store a part of another. */
+export const LIST_TABLES = `SELECT table_name FROM all_tables
+WHERE owner = :1 AND dropped = 'NO' AND nested = 'NO' AND secondary = 'N' AND NVL(iot_type, 'IOT') = 'IOT'
+UNION ALL SELECT view_name FROM all_views WHERE owner = :2 ORDER BY 1`;
+
+/** A view has no row in ALL_TABLES. */
+export const DESCRIBE_TABLE = `SELECT c.table_type, t.iot_type, t.num_rows * t.avg_row_len, c.comments,
+  (SELECT COUNT(*) FROM all_triggers g
+   WHERE g.table_owner = c.owner AND g.table_name = c.table_name AND g.status = 'ENABLED')
+FROM all_tab_comments c LEFT JOIN all_tables t ON t.owner = c.owner AND t.table_name = c.table_name
+WHERE c.owner = :1 AND c.table_name = :2`;
+
+/** A materialised view has no row in ALL_TAB_COMMENTS, and its columns are found all the same. */
+export function describeColumns(hasCollations: boolean): string {
+  return `SELECT c.column_name, c.data_type, c.data_length, c.data_precision, c.data_scale, c.char_length,
+  c.char_used, c.nullable, c.default_length, c.default_on_null, c.virtual_column, c.hidden_column,
+  i.generation_type, ${hasCollations ? 'c.collation' : 'NULL'}, m.comments
+FROM all_tab_cols c
+LEFT JOIN all_tab_identity_cols i
+  ON i.owner = c.owner AND i.table_name = c.table_name AND i.column_name = c.column_name
+LEFT JOIN all_col_comments m
+  ON m.owner = c.owner AND m.table_name = c.table_name AND m.column_name = c.column_name
+WHERE c.owner = :1 AND c.table_name = :2 AND (c.hidden_column = 'NO' OR c.user_generated = 'YES')
+ORDER BY c.column_id, c.internal_column_id`;
+}
+
+/** A key that is disabled or was never validated promises nothing. */
+export const DESCRIBE_KEY = `SELECT c.column_name FROM all_constraints k
+JOIN all_cons_columns c ON c.owner = k.owner AND c.constraint_name = k.constraint_name
+WHERE k.owner = :1 AND k.table_name = :2 AND k.constraint_type = 'P'
+  AND k.status = 'ENABLED' AND k.validated = 'VALIDATED'
+ORDER BY c.position`;

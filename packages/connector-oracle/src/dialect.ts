@@ -1,0 +1,35 @@
+import type { Dialect } from '@millrace/jdbc-base';
+import { metadata, type OracleTable } from './catalog/metadata.js';
+import { ddl } from './ddl.js';
+import { connect } from './driver/connect.js';
+import type { OracleConnection } from './driver/connection.js';
+import { translateError } from './driver/errors.js';
+import type { Server } from './driver/server.js';
+import { merging } from './merging.js';
+import { scanning } from './scanning.js';
+import { quoteName } from './sql.js';
+import { transactions, type Locking } from './transactions.js';
+import { columnFor } from './types/column-for.js';
+
+export function oracleDialect(server: Server, locking: Locking): Dialect<OracleConnection, OracleTable> {
+  return {
+    name: 'oracle',
+    identifierCase: 'upper',
+    driver: { connect: () => connect(server), translateError },
+    metadata,
+    columnFor,
+    syntax: {
+      quote: quoteName,
+      placeholder: (position) => `:${position}`,
+      alias: (table, alias) => `${table} ${alias}`,
+      limit: (rows) => `FETCH FIRST ${rows} ROWS ONLY`,
+      maxInList: 1000,
+    },
+    scanning,
+    transactions: transactions(locking),
+    merging,
+    // Without PURGE every write would add to the recycle bin.
+    staging: { drop: (table) => `DROP TABLE ${table} PURGE` },
+    ddl,
+  };
+}

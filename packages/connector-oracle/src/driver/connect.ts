@@ -1,0 +1,49 @@
+import { messageOf, MillraceError } from '@millrace/core';
+import type { InitialiseOptions } from 'oracledb';
+import type { OracleDb } from './binds.js';
+import { OracleConnection } from './connection.js';
+import { connectError } from './errors.js';
+import type { Server } from './server.js';
+
+/** What the database's defaults, the client's locale or a logon trigger could otherwise change. */
+const SESSION = {
+  NLS_NUMERIC_CHARACTERS: "'.,'",
+  NLS_COMP: "'BINARY'",
+  NLS_SORT: "'BINARY'",
+  NLS_CALENDAR: "'GREGORIAN'",
+  TIME_ZONE: "'+00:00'",
+  ISOLATION_LEVEL: 'READ COMMITTED',
+};
+
+const CHARACTER_SET = "SELECT value FROM nls_database_parameters WHERE parameter = 'NLS_CHARACTERSET'";
+
+export async function connect({ attributes, client }: Server): Promise<OracleConnection> {
+  const { default: oracledb } = await import('oracledb');
+  if (client && oracledb.thin) loadClient(oracledb, client);
+  const raw = await oracledb.getConnection(attributes()).catch((error: unknown) => {
+    throw connectError(error);
+  });
+  const connection = new OracleConnection(oracledb, raw);
+  try {
+    raw.module = 'millrace';
+    for (const [name, value] of Object.entries(SESSION)) await connection.setSession(name, value);
+    connection.characterSet = (await connection.query(CHARACTER_SET)).rows[0]![0]!;
+    return connection;
+  } catch (error) {
+    await connection.close();
+    throw error;
+  }
+}
+
+function loadClient(oracledb: OracleDb, options: InitialiseOptions): void {
+  try {
+    oracledb.initOracleClient(options);
+  } catch (cause) {
+    throw new MillraceError(
+      'INVALID_CONFIG',
+      'Thick mode needs the Oracle Client libraries, and must be chosen before the process makes a thin ' +
+        `connection: ${messageOf(cause).split('\n')[0]}`,
+      { cause },
+    );
+  }
+}

@@ -1,0 +1,51 @@
+import { types } from '@millrace/core';
+import {
+  noRowId,
+  primaryKeyRowId,
+  ROW_STATEMENTS,
+  type Merging,
+  type RowId,
+  type RowIdColumn,
+  type Step,
+} from '@millrace/jdbc-base';
+import type { OracleTable } from './catalog/metadata.js';
+import { ROWID } from './types/others.js';
+
+const ROWID_COLUMN: RowIdColumn = {
+  name: '$rowid',
+  type: types.string,
+  sql: ROWID,
+  select: (prefix) => `${prefix}ROWID`,
+};
+
+/**
+ * A ROWID is a place, which a row can leave and another can take. Neither happens to a locked row, and the
+ * table or its rows are locked from the scan to the commit. So it is not `versioned`.
+ */
+function rowId(table: OracleTable): RowId {
+  if (table.kind === 'index-organised table') return primaryKeyRowId(table);
+  if (table.kind === 'view') throw noRowId(table, 'a view has no dependable ROWID. Name its table');
+  return { columns: [ROWID_COLUMN] };
+}
+
+/** Oracle's own MERGE is its one UPDATE that joins on every version, and needs no key on the staged rows. */
+function update({ target, source, rowId, on, assignments }: Step): string {
+  const list = assignments.map(({ column, value }) => `t.${column} = ${value}`).join(', ');
+  // A column of ON cannot be assigned (ORA-38104). Within one statement, a logical ROWID stands in for the key.
+  const assignsKey = assignments.some(({ column }) => rowId.some((id) => id.target === `t.${column}`));
+  const using = assignsKey
+    ? `(SELECT t.ROWID AS rid, s.* FROM ${source} JOIN ${target} ON ${on}) s ON (t.ROWID = s.rid)`
+    : `${source} ON (${on})`;
+  return `MERGE INTO ${target} USING ${using} WHEN MATCHED THEN UPDATE SET ${list}`;
+}
+
+export const merging: Merging<OracleTable> = {
+  rowId,
+  staged: { update },
+  single: {
+    insert: (step) =>
+      step.assignments.length > 0
+        ? ROW_STATEMENTS.insert(step)
+        : `INSERT INTO ${step.table} (${step.anyColumn}) VALUES (DEFAULT)`,
+  },
+};
