@@ -4,6 +4,6 @@ export type { Scope } from './runtime/scope.js';
 export { failure, misfit, type Failure, type Subject } from './sql/failure.js';
 export { fromJson, fromText } from './sql/from-text.js';
 export { literal, quoteString } from './sql/literal.js';
-export { bind, mapLeaves } from './sql/nested.js';
+export { bind, field, mapLeaves, packRow, transform } from './sql/nested.js';
 export { toText } from './sql/to-text.js';
 export { duckType, storageType } from './sql/types.js';

@@ -3,6 +3,7 @@ import type {
   Connector,
   ConnectorFactory,
   DataType,
+  MillraceError,
   Options,
   Page,
   Row,
@@ -26,6 +27,19 @@ export interface EngineOptions {
   readonly connectors?: Readonly<Record<string, ConnectorFactory>> | ConnectorResolver;
   /** Defaults for every session. */
   readonly settings?: SettingValues;
+  /** Refuses every statement that would change anything outside its own session. */
+  readonly readOnly?: boolean;
+  /** The only files and directories that SQL may name. It also forbids declaring catalogs and connector tables. */
+  readonly allowedPaths?: readonly string[];
+  /** Without one, the engine prints nothing. */
+  readonly logger?: Logger;
+}
+
+/** `console` is one, and so is a logger of pino or winston. No message holds SQL text or a secret. */
+export interface Logger {
+  debug(message: string): void;
+  info(message: string): void;
+  warn(message: string): void;
 }
 
 export type RecordSource = Iterable<object> | AsyncIterable<object>;
@@ -47,13 +61,20 @@ export interface StatementOptions {
   readonly settings?: SettingValues;
   /** Makes the call's writes and DDL take effect once, however often the call is repeated. */
   readonly runId?: string;
+  /** Does everything but write. A write's result then has a `preview`. */
+  readonly dryRun?: boolean;
   readonly signal?: AbortSignal;
   readonly onProgress?: (progress: Progress) => void;
   readonly onWarning?: (message: string) => void;
+  /** Is given each statement that fails, and the script goes on. An error among a query's rows is still thrown there. */
+  readonly onError?: (
+    error: MillraceError,
+    statement: { readonly text: string; readonly offset: number },
+  ) => void;
 }
 
 export interface Progress {
-  readonly phase: 'read' | 'compute' | 'write' | 'commit' | 'retry';
+  readonly phase: 'read' | 'compute' | 'write' | 'commit' | 'retry' | 'stream';
   /** The table that is being read or written. */
   readonly table?: string;
   /** The rows that this phase has dealt with so far. */
@@ -61,13 +82,40 @@ export interface Progress {
   readonly totalRows?: number;
   /** The attempt at the statement, counted from 1. */
   readonly attempt: number;
-  /** Why the work is being retried. */
+  /** Why the work is being retried, or where a continuous job resumes. */
   readonly message?: string;
+  /** In a continuous job: the milliseconds since it last caught up with its source. */
+  readonly lag?: number;
 }
 
 export interface WriteResult extends WriteCounts {
   /** The run id had been applied before. The counts are those of the run that applied it. */
   readonly alreadyApplied: boolean;
+  /** The rows that were set aside, where `errors.reject-to` or `errors.dead-letter-table` is set. */
+  readonly rejected?: number;
+  /** Only in a dry run, where the counts are what would have changed. */
+  readonly preview?: Preview;
+}
+
+export interface Preview {
+  readonly table: string;
+  /** Each clause that acts, numbered from 1 as the statement has them. */
+  readonly clauses: readonly {
+    readonly clause: number;
+    readonly text: string;
+    readonly action: PreviewedChange['action'];
+    readonly rows: number;
+  }[];
+  /** The first few changes of each clause. */
+  readonly sample: readonly PreviewedChange[];
+}
+
+export interface PreviewedChange {
+  readonly clause: number;
+  readonly action: 'insert' | 'update' | 'delete';
+  readonly old: Row | null;
+  /** An insert's has only the columns that it assigns. */
+  readonly new: Row | null;
 }
 
 export interface RowsResult {
@@ -77,6 +125,8 @@ export interface RowsResult {
   readonly pages: AsyncIterable<Page> | Iterable<Page>;
   /** The rows are lines of text, such as a plan, and read best with no frame around them. */
   readonly plainText?: boolean;
+  /** The statement also wrote, as one with RETURNING does. */
+  readonly write?: WriteResult;
 }
 
 export type StatementResult =

@@ -9,6 +9,10 @@ export interface StatementContext {
   /** When it aborts, stop remote work and reject with `CANCELLED`. Clean-up must not heed it. */
   readonly signal: AbortSignal;
   readonly runtime: SqlRuntime;
+  /** It is a dry run: store nothing, not even a table that is declared. */
+  readonly readOnly?: boolean;
+  /** Where SQL is confined to some paths, it rejects for any other. Ask it about each file that a pattern finds. */
+  readonly checkPath?: (path: string) => Promise<void>;
   /** Runs when the statement ends, however it ends, last registered first. A failure is ignored. */
   defer(cleanUp: () => Promise<void> | void): void;
   /** Tells the user something that does not stop the statement. */

@@ -94,7 +94,10 @@ export type SinkId = number;
 export interface Changes {
   /** An index into the request's `branches`. */
   readonly branch: number;
-  /** Never empty. The row id's columns come first, except in an insert; then the branch's `columns`. */
+  /**
+   * Never empty. The row id's columns come first, except in an insert; then the branch's `columns`.
+   * They can be read until the transaction has ended.
+   */
   readonly rows: RowSource;
 }
 

@@ -1,17 +1,16 @@
 import { quoteIdentifier, type DataType, type RowField } from '@millrace/core';
 import { quoteString } from './literal.js';
 
-let variables = 0;
+let depth = 0;
 
-/** Lambdas nest, so each gets a name that no enclosing one has. */
-function variable(): string {
-  variables = (variables + 1) % 1_000_000;
-  return `v$${variables}`;
-}
-
+/** A variable is named by its depth, so the same expression always has the same text, as GROUP BY needs. */
 export function transform(list: string, body: (element: string) => string): string {
-  const name = variable();
-  return `list_transform(${list}, lambda ${name}: ${body(name)})`;
+  const name = `e$${++depth}`;
+  try {
+    return `list_transform(${list}, lambda ${name}: ${body(name)})`;
+  } finally {
+    depth--;
+  }
 }
 
 /** Names a value, so that a body that uses it often neither repeats its text nor computes it again. */

@@ -10,11 +10,22 @@ export function childrenOf(expression: Expression): readonly Expression[] {
   if (expression.kind !== 'call') return 'args' in expression ? expression.args : [];
   const { args, filter, orderBy = [], over } = expression;
   const orderings = [...orderBy, ...(over?.orderBy ?? [])].map((ordering) => ordering.expression);
-  return present([...args, filter, ...orderings, ...(over?.partitionBy ?? []), over?.frame?.start.offset, over?.frame?.end.offset]);
+  return present([
+    ...args,
+    filter,
+    ...orderings,
+    ...(over?.partitionBy ?? []),
+    over?.frame?.start.offset,
+    over?.frame?.end.offset,
+  ]);
 }
 
 export function contains(expression: Expression, test: (part: Expression) => boolean): boolean {
   return test(expression) || childrenOf(expression).some((child) => contains(child, test));
+}
+
+export function columnsIn(expression: Expression): Extract<Expression, { kind: 'column' }>[] {
+  return expression.kind === 'column' ? [expression] : childrenOf(expression).flatMap(columnsIn);
 }
 
 export function isAggregate(expression: Expression): boolean {
@@ -40,7 +51,9 @@ export function isSubquery(expression: Expression): boolean {
 /** Whether its value is fixed by the row, and by no slots but these. */
 export function dependsOnlyOn(expression: Expression, slots: readonly Slot[]): boolean {
   const unfixed = [isSubquery, isAggregate, isWindow, isVolatile, isExpanding];
-  return !contains(expression, (part) => (part.kind === 'column' ? !slots.includes(part.slot) : unfixed.some((test) => test(part))));
+  return !contains(expression, (part) =>
+    part.kind === 'column' ? !slots.includes(part.slot) : unfixed.some((test) => test(part)),
+  );
 }
 
 export function isConstant(expression: Expression): boolean {
@@ -57,14 +70,24 @@ export function clausesOf(query: Query): Expression[] {
   const common = [...query.orderBy.map(({ expression }) => expression), query.limit, query.offset];
   if (query.kind === 'set') return present(common);
   const distinctOn = typeof query.distinct === 'boolean' ? [] : query.distinct;
-  return present([...common, ...distinctOn, query.where, ...(query.groupBy?.keys ?? []), query.having, query.qualify]);
+  return present([
+    ...common,
+    ...distinctOn,
+    query.where,
+    ...(query.groupBy?.keys ?? []),
+    query.having,
+    query.qualify,
+  ]);
 }
 
 /** Each row of its result comes from one row of its FROM clause, and from nothing else. */
 export function isRowByRow(query: Query): query is Select {
-  if (query.kind !== 'select' || query.groupBy || query.distinct || query.qualify || query.sample) return false;
+  if (query.kind !== 'select' || query.groupBy || query.distinct || query.qualify || query.sample)
+    return false;
   const expressions = [...query.outputs, ...query.orderBy].map(({ expression }) => expression);
-  return !expressions.some((expression) => contains(expression, (part) => isWindow(part) || isExpanding(part)));
+  return !expressions.some((expression) =>
+    contains(expression, (part) => isWindow(part) || isExpanding(part)),
+  );
 }
 
 export function slotsOf(relation: Relation): readonly Slot[] {
@@ -72,9 +95,14 @@ export function slotsOf(relation: Relation): readonly Slot[] {
     case 'table':
       return relation.read.slots;
     case 'derived':
-      return relation.query.kind === 'select' ? relation.query.outputs.map(({ slot }) => slot) : relation.query.slots;
+      return relation.query.kind === 'select'
+        ? relation.query.outputs.map(({ slot }) => slot)
+        : relation.query.slots;
     case 'join':
-      return [...slotsOf(relation.left), ...(relation.type === 'SEMI' || relation.type === 'ANTI' ? [] : slotsOf(relation.right))];
+      return [
+        ...slotsOf(relation.left),
+        ...(relation.type === 'SEMI' || relation.type === 'ANTI' ? [] : slotsOf(relation.right)),
+      ];
     default:
       return relation.slots;
   }

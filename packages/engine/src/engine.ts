@@ -1,0 +1,36 @@
+import { MillraceError } from '@millrace/core';
+import type { Engine, EngineOptions, Session } from './api.js';
+import { EngineSession } from './session/session.js';
+import { EngineState, SessionState } from './session/state.js';
+
+/** Nothing is connected to until a statement needs it. */
+export async function createEngine(options: EngineOptions = {}): Promise<Engine> {
+  const state = new EngineState(options);
+  const defaults = await new SessionState(state)
+    .checkSettings(options.settings)
+    .catch(async (error: unknown) => {
+      await state.close();
+      throw error;
+    });
+  const sessions = new Set<Session>();
+  let closing: Promise<void> | undefined;
+  const session = (): Session => {
+    if (closing) throw new MillraceError('INVALID_CONFIG', 'The engine is closed');
+    const opened: Session = new EngineSession(
+      new SessionState(state),
+      defaults,
+      () => void sessions.delete(opened),
+    );
+    sessions.add(opened);
+    return opened;
+  };
+  const main = session();
+  return {
+    session,
+    execute: (sql, given) => main.execute(sql, given),
+    query: (sql, given) => main.query(sql, given),
+    script: (sql, given) => main.script(sql, given),
+    close: () =>
+      (closing ??= Promise.all([...sessions].map((each) => each.close())).then(() => state.close())),
+  };
+}

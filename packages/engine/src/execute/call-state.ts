@@ -1,0 +1,93 @@
+import { displayName, MillraceError, Settings, type Receipt, type StatementContext } from '@millrace/core';
+import type { Database } from '@millrace/duckdb';
+import type { StatementOptions } from '../api.js';
+import { recordsTable } from '../connectors/index.js';
+import type { BoundTable } from '../session/bound-table.js';
+import { matchingNames } from '../session/names.js';
+import { MEMORY_LIMIT } from '../session/settings.js';
+import type { SessionState } from '../session/state.js';
+import type { Identifier } from '../sql/cursor.js';
+import { Cleanups } from './cleanups.js';
+
+const LONGEST_RUN_ID = 200;
+
+/** What the statements of one call share. */
+export class CallState {
+  readonly cleanups = new Cleanups();
+  private readonly tables = new Map<string, Promise<BoundTable>>();
+  private pinned?: Database;
+  private steps = 0;
+
+  constructor(
+    readonly session: SessionState,
+    readonly options: StatementOptions,
+    readonly signal: AbortSignal,
+    /** The engine's, and the call's own. A SET in the script overrides the call's. */
+    private readonly defaults: ReadonlyMap<string, string>,
+    readonly overrides: Map<string, string>,
+  ) {
+    const { runId } = options;
+    if (runId === undefined) return;
+    if (
+      typeof runId !== 'string' ||
+      runId === '' ||
+      runId.length > LONGEST_RUN_ID ||
+      runId.includes('\0') ||
+      !runId.isWellFormed()
+    ) {
+      throw new MillraceError(
+        'INVALID_CONFIG',
+        `A run id must be a text of 1 to ${LONGEST_RUN_ID} characters`,
+      );
+    }
+  }
+
+  settings(): Settings {
+    return new Settings(new Map([...this.defaults, ...this.session.settings, ...this.overrides]));
+  }
+
+  /** Once the program's rows are stored, the rest of the call must use the same database. */
+  async database(settings: Settings): Promise<Database> {
+    return this.pinned ?? this.session.engine.database(settings.get(MEMORY_LIMIT));
+  }
+
+  /** Each write and DDL statement takes the next step, whether or not it turns out to change anything. */
+  nextReceipt(fingerprint: () => string): Receipt | undefined {
+    const { runId } = this.options;
+    return runId === undefined ? undefined : { runId, step: this.steps++, fingerprint: fingerprint() };
+  }
+
+  warn(message: string): void {
+    this.options.onWarning?.(message);
+    this.session.engine.options.logger?.warn(message);
+  }
+
+  /** The rows that the program passed under this name. They are read once, whatever happens after. */
+  givenTable(wanted: Identifier, settings: Settings): Promise<BoundTable> | undefined {
+    const given = Object.entries(this.options.tables ?? {}).map(([name, source]) => ({ name, source }));
+    const [found] = matchingNames(given, wanted);
+    if (!found) return undefined;
+    const { name, source } = found;
+    const load = async (): Promise<BoundTable> => {
+      const runtime = (this.pinned = await this.database(settings)).scope(this.signal);
+      this.cleanups.add(() => runtime.close());
+      const context: StatementContext = {
+        catalog: name,
+        settings,
+        signal: this.signal,
+        runtime,
+        defer: (cleanup) => this.cleanups.add(cleanup),
+        warn: (message) => this.warn(message),
+      };
+      return {
+        table: await recordsTable(name, source, context),
+        name: { schema: '', table: name },
+        context,
+        path: [name],
+        label: displayName(name),
+      };
+    };
+    if (!this.tables.has(name)) this.tables.set(name, load());
+    return this.tables.get(name);
+  }
+}

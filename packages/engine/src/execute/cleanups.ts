@@ -1,0 +1,18 @@
+export type Cleanup = () => Promise<void> | void;
+
+/** Work to undo, last first. A failure is ignored, since it must not hide how the statement ended. */
+export class Cleanups {
+  private readonly pending: Cleanup[] = [];
+
+  add(cleanup: Cleanup): void {
+    this.pending.push(cleanup);
+  }
+
+  async run(): Promise<void> {
+    for (let cleanup; (cleanup = this.pending.pop());) {
+      await Promise.resolve()
+        .then(cleanup)
+        .catch(() => undefined);
+    }
+  }
+}

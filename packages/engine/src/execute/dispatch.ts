@@ -1,0 +1,79 @@
+import type { Receipt } from '@millrace/core';
+import type { StatementResult, WriteResult } from '../api.js';
+import { changeTable } from '../ddl/alter-table.js';
+import { createTable } from '../ddl/create-table.js';
+import { declareTable, isDeclaration } from '../ddl/declare-table.js';
+import { changeSchema } from '../ddl/schemas.js';
+import type { Fragment } from '../sql/script.js';
+import type { CreateTable, Statement, WriteStatement } from '../sql/statements.js';
+import { runWrite } from '../write/statement.js';
+import { runExplain } from './explain.js';
+import { runProcedure } from './procedure.js';
+import { fingerprintOf } from './receipts.js';
+import type { Run } from './run.js';
+import { runQuery } from './select.js';
+import { runSessionStatement } from './session-statements.js';
+import { runShow } from './show.js';
+
+/** A result that says nothing about run ids, unlike that of DDL. */
+export const DONE: StatementResult = { kind: 'done', alreadyApplied: false };
+
+const ddlResult = ({ alreadyApplied }: WriteResult): StatementResult => ({ kind: 'done', alreadyApplied });
+
+export async function dispatch(run: Run, statement: Statement, text: Fragment): Promise<StatementResult> {
+  const fingerprint = (): string => fingerprintOf(run, text);
+  const receipt = (): Receipt | undefined => run.call.nextReceipt(fingerprint);
+  switch (statement.kind) {
+    case 'query':
+      return runQuery(run, statement.query);
+    case 'insert':
+    case 'update':
+    case 'delete':
+    case 'merge':
+      return write(run, statement, receipt());
+    case 'create-table':
+      return create(run, statement, fingerprint);
+    case 'alter-table':
+    case 'drop-table':
+      return ddlResult(await changeTable(run, statement, receipt()));
+    case 'create-schema':
+    case 'drop-schema':
+      return ddlResult(await changeSchema(run, statement, receipt()));
+    case 'show':
+    case 'describe':
+    case 'show-create-table':
+      return runShow(run, statement);
+    case 'explain':
+      return runExplain(run, statement, (inner) => dispatch(run, inner, text));
+    case 'call':
+      return (await runProcedure(run, statement)) ?? DONE;
+    default:
+      await runSessionStatement(run, statement, fingerprint);
+      return DONE;
+  }
+}
+
+async function write(
+  run: Run,
+  statement: WriteStatement,
+  receipt: Receipt | undefined,
+): Promise<StatementResult> {
+  const { result, returned } = await runWrite(run, statement, receipt);
+  if (statement.returning && result.alreadyApplied)
+    run.warn('The run id was already applied, so RETURNING has no rows to give');
+  return returned ? { ...returned, write: result } : { kind: 'write', ...result };
+}
+
+async function create(run: Run, statement: CreateTable, fingerprint: () => string): Promise<StatementResult> {
+  const { query, name } = statement;
+  const fills = query !== undefined && !statement.withNoData;
+  if (isDeclaration(statement)) {
+    const receipt = fills ? run.call.nextReceipt(fingerprint) : undefined;
+    await declareTable(run, statement, fingerprint());
+    return fills
+      ? write(run, { kind: 'insert', target: name, overwrite: false, partition: [], query }, receipt)
+      : DONE;
+  }
+  const result = await createTable(run, statement, run.call.nextReceipt(fingerprint));
+  return fills ? { kind: 'write', ...result } : statement.temporary ? DONE : ddlResult(result);
+}

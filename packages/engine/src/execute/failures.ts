@@ -1,0 +1,21 @@
+import { cancelled, MillraceError, toMillraceError } from '@millrace/core';
+import { badCellOf } from '@millrace/duckdb';
+import type { Run } from './run.js';
+
+/** The error that the user gets. A bad cell is traced back to its file and line, while they can still be read. */
+export async function explainFailure(run: Run, cause: unknown): Promise<MillraceError> {
+  if (run.signal.aborted && !(cause instanceof MillraceError)) return cancelled(run.signal);
+  const error = toMillraceError(cause, 'EXTERNAL_ERROR');
+  const cell = badCellOf(error);
+  const stored = cell && run.stager.origins.get(cell.origin)?.stored;
+  if (!cell || !stored) return error;
+  const { table, context } = stored.read.bound;
+  const { name, type } = stored.column;
+  const place = await table.locate?.(name, cell.text, context).catch(() => undefined);
+  const advice = type.kind === 'untyped' ? type.advise?.(cell.text) : undefined;
+  return new MillraceError(
+    error.code,
+    `${place ? `${place}: ` : ''}${error.message}${advice ? `. ${advice}` : ''}`,
+    { cause: error.cause },
+  );
+}

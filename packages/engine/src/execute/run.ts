@@ -1,0 +1,137 @@
+import {
+  MillraceError,
+  type Connector,
+  type ConnectorFactory,
+  type DeadLetter,
+  type Settings,
+  type SqlPosition,
+  type StatementContext,
+} from '@millrace/core';
+import type { Scope } from '@millrace/duckdb';
+import type { Progress, StatementOptions } from '../api.js';
+import type { Compilation } from '../query/compile/compilation.js';
+import { Plan } from '../query/plan/plan.js';
+import { parameterExpression, parameterValue } from '../query/resolve/parameters.js';
+import type { ResolveHost } from '../query/resolve/resolver.js';
+import type { Call, Expression } from '../query/tree.js';
+import { Access } from '../session/access.js';
+import type { BoundTable } from '../session/bound-table.js';
+import { locate, requireTable } from '../session/lookup.js';
+import { DEAD_LETTER_TABLE } from '../session/settings.js';
+import type { SessionState } from '../session/state.js';
+import type { QualifiedName } from '../sql/cursor.js';
+import type { CallState } from './call-state.js';
+import { Cleanups } from './cleanups.js';
+import { versionOf } from './constants.js';
+import { Stager } from './stage.js';
+import { tableFunctionColumns } from './table-functions.js';
+
+/** One statement under way, through all of its attempts. */
+export class Run implements ResolveHost {
+  readonly session: SessionState;
+  readonly options: StatementOptions;
+  readonly signal: AbortSignal;
+  readonly access: Access;
+  readonly now: string = new Date().toISOString();
+  readonly cleanups: Cleanups = new Cleanups();
+  readonly stager: Stager = new Stager(this);
+  readonly deadLetters: DeadLetter[] = [];
+  attempt = 1;
+  private ids = 0;
+  private readonly contexts = new Map<object, StatementContext>();
+  private readonly tables = new Map<string, BoundTable>();
+  private readonly warnings = new Set<string>();
+
+  private constructor(
+    readonly call: CallState,
+    readonly settings: Settings,
+    readonly runtime: Scope,
+  ) {
+    ({ session: this.session, options: this.options, signal: this.signal } = call);
+    this.access = new Access(this.session.engine.options);
+    this.cleanups.add(() => runtime.close());
+  }
+
+  static async open(call: CallState, settings: Settings = call.settings()): Promise<Run> {
+    return new Run(call, settings, (await call.database(settings)).scope(call.signal));
+  }
+
+  contextFor(connector: Connector | ConnectorFactory, catalog: string): StatementContext {
+    const context = this.contexts.get(connector) ?? {
+      catalog,
+      settings: this.settings,
+      signal: this.signal,
+      runtime: this.runtime,
+      readOnly: this.options.dryRun,
+      checkPath:
+        this.access.confined && connector === this.session.engine.paths
+          ? (path) => this.access.checkPath(path)
+          : undefined,
+      defer: (cleanup) => this.cleanups.add(cleanup),
+      warn: (message) => this.warn(message),
+      deadLetter: this.settings.get(DEAD_LETTER_TABLE)
+        ? (record) => void this.deadLetters.push(record)
+        : undefined,
+    };
+    this.contexts.set(connector, context);
+    return context;
+  }
+
+  compilation(plan: Plan = new Plan()): Compilation {
+    return { runtime: this.runtime, settings: this.settings, plan, staged: new Map(), slots: new Map() };
+  }
+
+  warn(message: string): void {
+    if (!this.warnings.has(message)) this.call.warn(message);
+    this.warnings.add(message);
+  }
+
+  progress(progress: Omit<Progress, 'attempt'>): void {
+    this.options.onProgress?.({ ...progress, attempt: this.attempt });
+  }
+
+  nextId(): number {
+    return ++this.ids;
+  }
+
+  async table(
+    name: QualifiedName,
+    version?: { readonly unit: string; readonly value: Expression },
+  ): Promise<BoundTable> {
+    const given =
+      name.parts.length === 1 && !name.isPath
+        ? this.call.givenTable(name.parts[0]!, this.settings)
+        : undefined;
+    if (given && version)
+      throw new MillraceError('NOT_SUPPORTED', 'Rows from the program have no earlier versions', {
+        position: name.parts[0]!.position,
+      });
+    if (given) return given;
+    const wanted = version && (await versionOf(this, version.unit, version.value));
+    const key = JSON.stringify([
+      name.isPath,
+      name.parts.map(({ text, quoted }) => [text, quoted]),
+      Object.values(wanted ?? {}).map(String),
+    ]);
+    const bound = this.tables.get(key) ?? (await requireTable(this, await locate(this, name, wanted), name));
+    this.tables.set(key, bound);
+    return bound;
+  }
+
+  /** Before another attempt: what was read from this catalog may have changed. The rest is kept. */
+  forget(connector: Connector | undefined): void {
+    for (const [key, bound] of this.tables) {
+      if (bound.connector !== connector) continue;
+      this.tables.delete(key);
+      this.stager.forget(bound);
+    }
+  }
+
+  parameter(name: string, position?: SqlPosition): Expression {
+    return parameterExpression(parameterValue(this.options.params, name, position), name);
+  }
+
+  functionColumns(call: Call, position?: SqlPosition): Promise<readonly string[]> {
+    return tableFunctionColumns(this, call, position);
+  }
+}

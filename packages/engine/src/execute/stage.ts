@@ -1,0 +1,165 @@
+import {
+  mapConcurrently,
+  throwIfCancelled,
+  toMillraceError,
+  types,
+  type Column,
+  type Rows,
+  type Scan,
+  type ScanRequest,
+} from '@millrace/core';
+import { storageType } from '@millrace/duckdb';
+import type { Compilation, Staged } from '../query/compile/compilation.js';
+import type { Plan } from '../query/plan/plan.js';
+import type { Slot, TableRead } from '../query/tree.js';
+import type { BoundTable } from '../session/bound-table.js';
+import type { Cleanups } from './cleanups.js';
+import { withTaskRetries } from './retry.js';
+import type { Run } from './run.js';
+
+type Stored = Omit<Staged, 'slots'>;
+
+/** How one scan went, for EXPLAIN ANALYZE. */
+export interface ScanReport {
+  readonly sql: string;
+  readonly rowCount?: number;
+  readonly splits: number;
+  readonly statistics?: Readonly<Record<string, number>>;
+}
+
+export function requestFor(plan: Plan, read: TableRead): ScanRequest {
+  const filters = (plan.filters.get(read) ?? []).map(({ predicate }) => predicate);
+  return { columns: plan.slotsOf(read).map(({ name }) => name), filters, limit: plan.limits.get(read) };
+}
+
+export function columnsOf(slots: readonly Slot[]): Column[] {
+  return slots.map(({ name, stored }) => stored?.column ?? { name, type: types.string });
+}
+
+export function noRows(slots: readonly Slot[]): Staged {
+  const nulls = columnsOf(slots).map((column) => `CAST(NULL AS ${storageType(column)})`);
+  return { sql: `SELECT ${nulls.join(', ')} WHERE false`, slots, rowCount: 0 };
+}
+
+/** Brings tables' rows to where DuckDB can read them. */
+export class Stager {
+  readonly reports = new Map<TableRead, ScanReport>();
+  /** Every column that was staged, by its slot's id, to trace a bad cell back. */
+  readonly origins = new Map<number, Slot>();
+  private readonly kept = new Map<BoundTable, Map<string, Stored & { readonly report: ScanReport }>>();
+
+  constructor(private readonly run: Run) {}
+
+  /** Stages each of the plan's tables that is not staged yet. A later attempt gets the same rows. */
+  async stageAll(compilation: Compilation, wanted: (read: TableRead) => boolean = () => true): Promise<void> {
+    const { plan, staged } = compilation;
+    for (const read of plan.reads) {
+      if (staged.has(read) || !wanted(read)) continue;
+      const { bound } = read;
+      const request = requestFor(plan, read);
+      const key = JSON.stringify(request, (_, value: unknown) =>
+        typeof value === 'bigint' || typeof value === 'number' ? `#${value}` : value,
+      );
+      const kept = this.kept.get(bound) ?? new Map<string, Stored & { report: ScanReport }>();
+      const known = kept.get(key);
+      if (known) this.use(compilation, read, known, known.report);
+      else
+        await this.stage(
+          compilation,
+          read,
+          () => bound.table.scan(request, bound.context),
+          this.run.cleanups,
+        );
+      this.kept.set(bound, kept.set(key, { ...staged.get(read)!, report: this.reports.get(read)! }));
+    }
+  }
+
+  forget(bound: BoundTable): void {
+    this.kept.delete(bound);
+  }
+
+  /** Reads one scan. What it leaves is released by `cleanups`. */
+  async stage(
+    compilation: Compilation,
+    read: TableRead,
+    open: () => Promise<Scan>,
+    cleanups: Cleanups,
+  ): Promise<void> {
+    const { run } = this;
+    const { label } = read.bound;
+    const slots = compilation.plan.slotsOf(read);
+    const columns = columnsOf(slots);
+    let rows = 0;
+    const counted = (count: number): void =>
+      run.progress({ phase: 'read', table: label, rows: (rows += count) });
+    try {
+      const scan = await open();
+      let closed: Promise<void> | undefined;
+      const close = (): Promise<void> => (closed ??= Promise.resolve(scan.close?.()));
+      cleanups.add(close);
+      counted(0);
+      const parts = await mapConcurrently(scan.splits, scan.parallelism ?? 1, (split) =>
+        withTaskRetries(run, async (): Promise<Stored> => {
+          throwIfCancelled(run.signal);
+          const given = await split.read();
+          if (given.form === 'relation') {
+            cleanups.add(() => given.release?.());
+            return { sql: given.sql };
+          }
+          return run.runtime.load(columns, run.options.onProgress ? watched(given, counted) : given, label);
+        }),
+      ).catch(async (error: unknown) => {
+        await close().catch(() => undefined);
+        throw error;
+      });
+      const stored = combined(parts) ?? noRows(slots);
+      this.use(compilation, read, stored, {
+        ...stored,
+        splits: parts.length,
+        statistics: scan.statistics?.(),
+      });
+      if (stored.rowCount === undefined) return;
+      await close();
+      counted(stored.rowCount - rows);
+    } catch (error) {
+      throw toMillraceError(error, 'EXTERNAL_ERROR', `Cannot read ${label}`);
+    }
+  }
+
+  use(compilation: Compilation, read: TableRead, stored: Stored, report?: ScanReport): void {
+    const slots = compilation.plan.slotsOf(read);
+    compilation.staged.set(read, { sql: stored.sql, rowCount: stored.rowCount, slots });
+    for (const slot of slots) this.origins.set(slot.id, slot);
+    this.reports.set(read, report ?? { ...stored, splits: 0 });
+  }
+}
+
+function combined(parts: readonly Stored[]): Stored | undefined {
+  if (parts.length <= 1) return parts[0];
+  const counted = parts.every(({ rowCount }) => rowCount !== undefined);
+  return {
+    sql: parts.map(({ sql }) => `(${sql})`).join(' UNION ALL '),
+    rowCount: counted ? parts.reduce((sum, part) => sum + part.rowCount!, 0) : undefined,
+  };
+}
+
+/** Counts rows as they pass. In CSV it counts lines, which is close enough for progress. */
+function watched(rows: Exclude<Rows, { form: 'relation' }>, counted: (count: number) => void): Rows {
+  async function* tapped<Item>(
+    items: AsyncIterable<Item> | Iterable<Item>,
+    count: (item: Item) => number,
+  ): AsyncGenerator<Item> {
+    for await (const item of items) {
+      counted(count(item));
+      yield item;
+    }
+  }
+  if (rows.form === 'csv') return { form: 'csv', bytes: tapped(rows.bytes, countLines) };
+  return { form: rows.form, pages: tapped(rows.pages, (page) => page.rowCount) } as Rows;
+}
+
+function countLines(bytes: Uint8Array): number {
+  let lines = 0;
+  for (let at = bytes.indexOf(0x0a); at >= 0; at = bytes.indexOf(0x0a, at + 1)) lines++;
+  return lines;
+}

@@ -1,0 +1,58 @@
+import {
+  displayName,
+  isCarriedAsText,
+  isNested,
+  isNumber,
+  sameType,
+  types,
+  type Column,
+  type UntypedType,
+} from '@millrace/core';
+import { bind, failure, toText, type Subject } from '@millrace/duckdb';
+import { cellText, convert, toJson } from './convert.js';
+import { isNull, type Typed, type Typing } from './typed.js';
+
+/** SQL for a value as a column of `table` stores it, or for the failure that says why it cannot. */
+export function assign(typing: Typing, value: Typed, column: Column, table: string): string {
+  const target = `column ${displayName(column.name)} of ${table}`;
+  const subject = value.subject
+    ? { ...value.subject, advice: `It is for ${target}` }
+    : { description: target };
+  const sql = stored(typing, value, column, subject);
+  if (!column.notNull || column.checksOwnNulls || typing.lenient) return sql;
+  return `coalesce(${sql}, ${failure({ code: 'CONSTRAINT_VIOLATION', before: `The ${target} cannot be NULL` })})`;
+}
+
+function stored(typing: Typing, value: Typed, column: Column, subject: Subject): string {
+  const { type } = column;
+  if (type.kind === 'untyped') return asCell(typing, value, type);
+  const sameKind = value.type.kind === 'decimal' && type.kind === 'numeric';
+  if (value.carried && isCarriedAsText(column) && (sameType(value.type, type) || sameKind)) return value.sql;
+  const sql = convert(typing, value, type, { mode: value.computed ? 'round' : 'exact', subject });
+  if (!column.mayExceedType || type.kind === 'numeric' || type.kind === 'opaque') return sql;
+  const text =
+    type.kind === 'decimal' && type.precision > type.scale
+      ? toText(sql, type)
+      : bind(sql, (name) => toText(name, type));
+  if (type.kind !== 'decimal' || isNull(value) || (isNumber(value.type) && !value.carried)) return text;
+  return `CASE WHEN ${convert(typing, value, types.string)} = 'NaN' THEN 'NaN' ELSE ${text} END`;
+}
+
+function asCell(typing: Typing, value: Typed, { cells }: UntypedType): string {
+  const { type } = value;
+  if (isNull(value)) return 'CAST(NULL AS VARCHAR)';
+  if (type.kind === 'untyped' && type.cells === cells) return value.sql;
+  const text =
+    type.kind === 'untyped'
+      ? cellText(value.sql, type)
+      : convert(typing, value, { kind: 'opaque', name: 'text' });
+  if (cells === 'text' && !(isNested(type) && !value.carried)) return text;
+  if (type.kind === 'json' || type.kind === 'boolean') return text;
+  if (isNumber(type))
+    return bind(
+      text,
+      (name) =>
+        `CASE WHEN regexp_matches(${name}, '[NI]') THEN CAST(to_json(${name}) AS VARCHAR) ELSE ${name} END`,
+    );
+  return `CAST(${isNested(type) && !value.carried ? toJson(value.sql, type) : `to_json(${text})`} AS VARCHAR)`;
+}

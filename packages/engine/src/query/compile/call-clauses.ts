@@ -1,0 +1,76 @@
+import { quoteIdentifier } from '@millrace/core';
+import type { Call, FrameBound, Ordering, Window } from '../tree.js';
+import type { Compilation } from './compilation.js';
+import { computable, keyOf } from './computable.js';
+import { at, compileCondition, compileExpression } from './expressions.js';
+import type { Typed } from './typed.js';
+
+/** A call's DISTINCT, ORDER BY, FILTER and OVER, which can be put on any function. */
+export interface Clauses {
+  apply(name: string, args: readonly string[]): string;
+  /** The same call, as far as its type goes. */
+  probe(name: string, args: readonly string[], standIn: (value: Typed) => string): string;
+}
+
+export async function compileClauses(compilation: Compilation, call: Call): Promise<Clauses> {
+  const distinct = call.distinct ? 'DISTINCT ' : '';
+  const orderBy = await compileOrderBy(compilation, call.orderBy ?? []);
+  const filter = call.filter ? ` FILTER (WHERE ${await compileCondition(compilation, call.filter)})` : '';
+  const over = call.over ? ` OVER (${await compileWindow(compilation, call.over)})` : '';
+  // In `percentile_cont(0.5) WITHIN GROUP (ORDER BY x)`, the order is what gives the type.
+  const sorted =
+    call.orderBy?.[0] && /^(quantile|mode)/.test(call.name)
+      ? await computable(compilation, await compileExpression(compilation, call.orderBy[0].expression))
+      : undefined;
+  const written = (name: string, inside: string): string =>
+    `${name === 'count' ? name : quoteIdentifier(name === '/' ? '//' : name)}(${inside})`;
+  return {
+    apply: (name, args) =>
+      written(name, `${distinct}${args.join(', ')}${orderBy}${call.ignoreNulls ? ' IGNORE NULLS' : ''}`) +
+      filter +
+      over,
+    probe: (name, args, standIn) =>
+      written(name, `${distinct}${args.join(', ')}${sorted ? ` ORDER BY ${standIn(sorted)}` : ''}`) +
+      (over && ' OVER ()'),
+  };
+}
+
+/** With a leading space, or empty. */
+export async function compileOrderBy(
+  compilation: Compilation,
+  orderings: readonly Ordering[],
+): Promise<string> {
+  const keys: string[] = [];
+  for (const { expression, descending, nulls } of orderings) {
+    const key = await compileKey(compilation, expression, true);
+    keys.push(`${key}${descending ? ' DESC' : ''} NULLS ${nulls ?? 'LAST'}`);
+  }
+  return keys.length === 0 ? '' : ` ORDER BY ${keys.join(', ')}`;
+}
+
+export async function compileKey(
+  compilation: Compilation,
+  expression: Ordering['expression'],
+  ordered: boolean,
+): Promise<string> {
+  const value = await compileExpression(compilation, expression);
+  const key = await at(expression, () => keyOf(compilation, value, ordered));
+  // DuckDB would take a bare number for a column's position.
+  return value.literal && value.constant ? `coalesce(${key})` : key;
+}
+
+async function compileWindow(
+  compilation: Compilation,
+  { partitionBy, orderBy, frame }: Window,
+): Promise<string> {
+  const keys: string[] = [];
+  for (const key of partitionBy) keys.push(await compileKey(compilation, key, false));
+  const window =
+    (keys.length > 0 ? `PARTITION BY ${keys.join(', ')}` : '') + (await compileOrderBy(compilation, orderBy));
+  if (!frame) return window;
+  const edge = async ({ bound, offset }: FrameBound): Promise<string> =>
+    offset
+      ? `${(await computable(compilation, await compileExpression(compilation, offset), 'number')).sql} ${bound}`
+      : bound;
+  return `${window} ${frame.unit} BETWEEN ${await edge(frame.start)} AND ${await edge(frame.end)}${frame.exclude ? ` EXCLUDE ${frame.exclude}` : ''}`;
+}

@@ -1,0 +1,108 @@
+import {
+  isNumber,
+  MillraceError,
+  NUMERIC_MAPPING,
+  sameType,
+  types,
+  type DataType,
+  type OpaqueType,
+} from '@millrace/core';
+import { misfit, quoteString } from '@millrace/duckdb';
+import { convert, type Conversion } from './convert.js';
+import { numberLiteral } from './literals.js';
+import { decimalType, naturalType, numberType, profileOf } from './profile.js';
+import { describeValue, isCell, isStringLiteral, type Typed, type Typing } from './typed.js';
+
+const NUMERIC_ADVICE =
+  "The engine computes on at most 38 digits, and not on NaN or Infinity. SET 'numeric-mapping' to 'decimal(p, s)' or 'double' to choose the type";
+const EXCESS_ADVICE =
+  'The engine can copy such a value, but cannot compute on it. CAST it to STRING, or filter it out';
+
+export function converted(typing: Typing, value: Typed, type: DataType, conversion?: Conversion): Typed {
+  const carried = type.kind === 'numeric' || type.kind === 'opaque';
+  const { constant, computed, subject, cells } = value;
+  return { sql: convert(typing, value, type, conversion), type, carried, constant, computed, subject, cells };
+}
+
+/** The type of cells whose use asks for none. */
+export async function ownType(values: readonly Typed[]): Promise<DataType> {
+  const hints = values.map(({ type }) => (type.kind === 'untyped' ? type.hint : undefined));
+  if (hints.every((hint) => hint && sameType(hint, hints[0]!))) return hints[0]!;
+  return naturalType(await profileOf(values.flatMap(({ cells = [] }) => cells)));
+}
+
+/** Gives a cell its own type. Any other value stays as it is. */
+export async function settled(typing: Typing, value: Typed): Promise<Typed> {
+  return isCell(value) ? converted(typing, value, await ownType([value])) : value;
+}
+
+/** The value in a form that DuckDB can compute on. `want` says how to read a cell or a string literal. */
+export async function computable(typing: Typing, value: Typed, want?: 'number' | 'text'): Promise<Typed> {
+  const { type } = value;
+  if (want === 'number' && isStringLiteral(value)) {
+    return computable(typing, numberLiteral(value.literal!.text) ?? converted(typing, value, types.double));
+  }
+  if (!value.carried) return value;
+  const advised = (advice: string): Conversion => ({
+    mode: 'exact',
+    subject: { description: 'an expression', ...value.subject, advice },
+  });
+  if (type.kind === 'opaque') return converted(typing, value, type.convertsTo ?? refuse(value, 'compute on'));
+  if (want === 'text') return converted(typing, value, types.string);
+  if (type.kind === 'untyped') {
+    const hint = type.hint && isNumber(type.hint) && type.hint.kind !== 'double' ? type.hint : undefined;
+    if (want !== 'number') return computable(typing, await settled(typing, value));
+    return computable(
+      typing,
+      converted(typing, value, hint ?? numberType(await profileOf(value.cells ?? []))),
+    );
+  }
+  if (type.kind !== 'numeric')
+    return { ...converted(typing, value, type, advised(EXCESS_ADVICE)), column: value.column };
+  const mapping = typing.settings.get(NUMERIC_MAPPING);
+  const fitting =
+    mapping && isNumber(mapping)
+      ? mapping
+      : value.cells
+        ? decimalType(await profileOf(value.cells))
+        : types.decimal(38, 18);
+  return converted(typing, value, fitting, advised(NUMERIC_ADVICE));
+}
+
+/** SQL that is equal for equal values, and, if `ordered`, sorts as they do. */
+export async function keyOf(typing: Typing, value: Typed, ordered: boolean): Promise<string> {
+  if (value.type.kind !== 'opaque' || value.duck) return (await computable(typing, value)).sql;
+  return (
+    opaqueKey(value.sql, value.type, ordered) ??
+    (value.type.convertsTo
+      ? (await computable(typing, value)).sql
+      : refuse(value, ordered ? 'sort' : 'compare'))
+  );
+}
+
+export function opaqueKey(text: string, type: OpaqueType, ordered: boolean): string | undefined {
+  const { comparison } = type;
+  switch (comparison?.by) {
+    case 'ignore-case':
+      return `lower(${text})`;
+    case 'ignore-padding':
+      return `rtrim(${text}, ' ')`;
+    case 'labels': {
+      const position = `list_position([${comparison.labels.map(quoteString).join(', ')}], ${text})`;
+      return ordered
+        ? `coalesce(${position}, CASE WHEN ${text} IS NOT NULL THEN ${misfit(text, type)} END)`
+        : text;
+    }
+    case 'text':
+      return ordered ? undefined : text;
+    default:
+      return undefined;
+  }
+}
+
+export function refuse(value: Typed, verb: string): never {
+  throw new MillraceError(
+    'NOT_SUPPORTED',
+    `The engine can copy ${describeValue(value)}, but cannot ${verb} it. CAST it to STRING to use its text.`,
+  );
+}

@@ -1,0 +1,212 @@
+import { isNumber, MillraceError, quoteIdentifier, types, type DataType } from '@millrace/core';
+import { literal } from '@millrace/duckdb';
+import type { Comparison, Expression, Subquery } from '../tree.js';
+import { signatureOf } from '../walk.js';
+import { compileCall } from './calls.js';
+import { comparable } from './compare.js';
+import type { Compilation } from './compilation.js';
+import { computable, converted } from './computable.js';
+import { convert } from './convert.js';
+import { numberLiteral } from './literals.js';
+import { probe, typedAs } from './probe.js';
+import { profileOfText, profileOfType } from './profile.js';
+import { compileQuery } from './queries.js';
+import {
+  describeValue,
+  invalid,
+  isCell,
+  isNull,
+  isStringLiteral,
+  NULL_VALUE,
+  resultOf,
+  stringLiteral,
+  type Typed,
+} from './typed.js';
+import { unify } from './unify.js';
+
+export async function compileExpression(compilation: Compilation, expression: Expression): Promise<Typed> {
+  const key = compilation.grouped?.size ? compilation.grouped.get(signatureOf(expression)) : undefined;
+  return key ?? at(expression, () => compileNode(compilation, expression));
+}
+
+/** Gives an error that has no position that of the expression. */
+export async function at<Result>(
+  { position }: Expression,
+  work: () => Promise<Result> | Result,
+): Promise<Result> {
+  try {
+    return await work();
+  } catch (error) {
+    const ofStatement =
+      error instanceof MillraceError && ['INVALID_STATEMENT', 'NOT_SUPPORTED'].includes(error.code);
+    throw ofStatement && position && !error.position
+      ? new MillraceError(error.code, error.message, { cause: error.cause, position })
+      : error;
+  }
+}
+
+export async function compileAll(
+  compilation: Compilation,
+  expressions: readonly Expression[],
+): Promise<Typed[]> {
+  const values: Typed[] = [];
+  for (const expression of expressions) values.push(await compileExpression(compilation, expression));
+  return values;
+}
+
+/** SQL for a boolean. A filter that its scan has already applied exactly is left out. */
+export async function compileCondition(compilation: Compilation, condition: Expression): Promise<string> {
+  if (compilation.plan.applied.has(condition)) return 'true';
+  const value = await compileExpression(compilation, condition);
+  return at(condition, () => {
+    if (value.type.kind === 'boolean' || isNull(value) || isCell(value) || value.type.kind === 'string')
+      return convert(compilation, value, types.boolean);
+    throw invalid(`A condition must be true or false, and this is ${describeValue(value)}`);
+  });
+}
+
+async function compileNode(compilation: Compilation, expression: Expression): Promise<Typed> {
+  switch (expression.kind) {
+    case 'null':
+      return NULL_VALUE;
+    case 'string':
+      return stringLiteral(expression.text);
+    case 'number':
+      return (
+        numberLiteral(expression.text) ?? converted(compilation, stringLiteral(expression.text), types.double)
+      );
+    case 'value':
+      return { sql: literal(expression.value, expression.type), type: expression.type, constant: true };
+    case 'now':
+      return resultOf(literal(expression.value, types.timestamptz()), types.timestamptz(), []);
+    case 'column':
+      return compilation.slots.get(expression.slot)!;
+    case 'and':
+    case 'or':
+    case 'not': {
+      const parts: string[] = [];
+      for (const operand of expression.args) parts.push(await compileCondition(compilation, operand));
+      return truth(
+        expression.kind === 'not' ? `NOT ${parts[0]}` : parts.join(` ${expression.kind.toUpperCase()} `),
+      );
+    }
+    case 'is-null':
+      return truth(`${(await compileExpression(compilation, expression.args[0]!)).sql} IS NULL`);
+    case 'compare': {
+      const [left, right] = await compileAll(compilation, expression.args);
+      return truth(await compare(compilation, left!, expression.operator, right!));
+    }
+    case 'in':
+      return compileIn(compilation, await compileAll(compilation, expression.args));
+    case 'case':
+      return compileCase(compilation, expression.args);
+    case 'cast':
+      return compileCast(
+        compilation,
+        await compileExpression(compilation, expression.args[0]),
+        expression.type,
+        expression.try,
+      );
+    case 'collate': {
+      const value = await computable(
+        compilation,
+        await compileExpression(compilation, expression.args[0]),
+        'text',
+      );
+      const collation = expression.collation.split('.').map(quoteIdentifier).join('.');
+      return resultOf(`(${value.sql} COLLATE ${collation})`, value.type, [value]);
+    }
+    case 'subquery':
+      return compileSubquery(compilation, expression);
+    case 'call':
+      return compileCall(compilation, expression);
+    case 'lambda':
+      throw invalid('A lambda may stand only in a function on a list');
+  }
+}
+
+function truth(sql: string): Typed {
+  return { sql: `(${sql})`, type: types.boolean, computed: true };
+}
+
+export async function compare(
+  compilation: Compilation,
+  left: Typed,
+  operator: Comparison,
+  right: Typed,
+): Promise<string> {
+  const [first, second] = await comparable(compilation, left, right, operator);
+  return `${first} ${operator} ${second}`;
+}
+
+/** Items may need the operand in different types, so there is one IN for each. */
+async function compileIn(compilation: Compilation, [operand, ...items]: readonly Typed[]): Promise<Typed> {
+  const lists = new Map<string, { left: string; list: string[] }>();
+  for (const item of items) {
+    const [left, right] = await comparable(compilation, operand!, item, '=');
+    const key = `${item.type.kind === 'decimal' ? item.type.scale : 0} ${left}`;
+    if (!lists.has(key)) lists.set(key, { left, list: [] });
+    lists.get(key)!.list.push(right);
+  }
+  return truth([...lists.values()].map(({ left, list }) => `${left} IN (${list.join(', ')})`).join(' OR '));
+}
+
+export async function compileCase(compilation: Compilation, args: readonly Expression[]): Promise<Typed> {
+  const conditions: string[] = [];
+  const results: Typed[] = [];
+  for (const [index, argument] of args.entries()) {
+    if (index % 2 === 0 && index < args.length - 1)
+      conditions.push(await compileCondition(compilation, argument));
+    else results.push(await compileExpression(compilation, argument));
+  }
+  const { sql, result } = await unify(compilation, results);
+  const branches = conditions.map((condition, index) => `WHEN ${condition} THEN ${sql[index]}`);
+  return { ...result, constant: false, sql: `CASE ${branches.join(' ')} ELSE ${sql.at(-1)} END` };
+}
+
+async function compileCast(
+  compilation: Compilation,
+  value: Typed,
+  type: DataType | string,
+  isTry: boolean,
+): Promise<Typed> {
+  const typing = isTry ? { ...compilation, lenient: true } : compilation;
+  if (typeof type === 'string') {
+    const source = await computable(
+      typing,
+      value.type.kind === 'opaque' ? converted(typing, value, types.string) : value,
+      isCell(value) ? 'text' : undefined,
+    );
+    const cast = (sql: string): string => `${isTry ? 'TRY_CAST' : 'CAST'}(${sql} AS ${type})`;
+    const [column] = await probe(compilation.runtime, () => `SELECT CAST(NULL AS ${type})`);
+    return typedAs(cast(source.sql), column!, [source]);
+  }
+  const result = converted(typing, value, type, { mode: 'cast' });
+  // A bare NUMERIC is text too, and is computed on in a decimal that holds every value that it can have.
+  const known = value.literal
+    ? profileOfText(value.literal.text)
+    : isNumber(value.type) && !value.carried && !/real|double/.test(value.type.kind)
+      ? profileOfType(value.type)
+      : undefined;
+  const cells = type.kind !== 'numeric' ? undefined : (value.cells ?? (known && [async () => known]));
+  return { ...result, cells, computed: value.computed && !isStringLiteral(value) };
+}
+
+async function compileSubquery(compilation: Compilation, { mode, args, query }: Subquery): Promise<Typed> {
+  const operands = await compileAll(compilation, args);
+  const sql = await compileQuery(compilation, query);
+  if (mode === 'exists') return truth(`EXISTS (${sql})`);
+  const columns = query.slots.map((slot) => compilation.slots.get(slot)!);
+  if (mode === 'scalar')
+    return {
+      ...columns[0]!,
+      sql: `(SELECT ${columns[0]!.sql} FROM (${sql}))`,
+      column: columns[0]!.column && { ...columns[0]!.column, notNull: false },
+    };
+  const pairs = [];
+  for (const [index, operand] of operands.entries())
+    pairs.push(await comparable(compilation, operand, columns[index]!, mode));
+  return truth(
+    `(${pairs.map(([left]) => left).join(', ')}) ${mode} ANY (SELECT ${pairs.map(([, right]) => right).join(', ')} FROM (${sql}))`,
+  );
+}

@@ -1,0 +1,141 @@
+import { displayName, isCarriedAsText, quoteIdentifier, type SqlRuntime } from '@millrace/core';
+import type { Call, Join, Relation, Slot, TableRead } from '../tree.js';
+import { slotsOf } from '../walk.js';
+import { nameOf, type Compilation } from './compilation.js';
+import { computable } from './computable.js';
+import { scalarText } from './convert.js';
+import { compileAll, compileCondition } from './expressions.js';
+import { probe, typedAs } from './probe.js';
+import { cellsOf } from './profile.js';
+import { compileQuery, define } from './queries.js';
+import { named, type Typed } from './typed.js';
+import { unify } from './unify.js';
+
+/** SQL for an item of a FROM clause. It records the types of the slots that it gives. */
+export async function compileRelation(compilation: Compilation, relation: Relation): Promise<string> {
+  switch (relation.kind) {
+    case 'table':
+      return (
+        compileRead(compilation, relation.read) + (relation.sample ? ` TABLESAMPLE ${relation.sample}` : '')
+      );
+    case 'derived':
+      return `(${await compileQuery(compilation, relation.query)})`;
+    case 'common': {
+      const needed = relation.slots.flatMap((slot, index) =>
+        compilation.plan.needed.has(slot)
+          ? [define(compilation, slot, compilation.slots.get(relation.from[index]!)!)]
+          : [],
+      );
+      return `(SELECT ${needed.join(', ') || '1'} FROM w${relation.id})`;
+    }
+    case 'values':
+      return compileValues(compilation, relation);
+    case 'function':
+      return compileFunction(compilation, relation);
+    case 'join':
+      return compileJoin(compilation, relation);
+  }
+}
+
+function aliasOf(slots: readonly Slot[]): string {
+  return `AS r${slots[0]!.id}(${slots.map(nameOf).join(', ')})`;
+}
+
+export function compileRead(compilation: Compilation, read: TableRead): string {
+  const { sql, slots } = compilation.staged.get(read)!;
+  const from = `(${sql}) ${aliasOf(slots)}`;
+  for (const slot of slots) compilation.slots.set(slot, storedValue(slot, compilation.runtime, from));
+  return from;
+}
+
+/** A stored column. Without `from`, its texts cannot be profiled. */
+export function storedValue(slot: Slot, runtime: SqlRuntime, from?: string): Typed {
+  const { read, column } = slot.stored!;
+  const { type } = column;
+  const sql = nameOf(slot);
+  const subject = {
+    description: `column ${displayName(column.name)} of ${read.bound.label}`,
+    origin: slot.id,
+  };
+  const value = { sql, type, column, subject, carried: isCarriedAsText(column) };
+  if (!from || !value.carried) return value;
+  const cells =
+    type.kind === 'untyped'
+      ? cellsOf(runtime, from, scalarText(sql, type), type.cells === 'json' ? sql : undefined)
+      : cellsOf(runtime, from, sql);
+  return { ...value, cells: [cells] };
+}
+
+async function compileValues(
+  compilation: Compilation,
+  { slots, rows }: Extract<Relation, { kind: 'values' }>,
+): Promise<string> {
+  const cells: Typed[][] = [];
+  for (const row of rows) cells.push(await compileAll(compilation, row));
+  const columns: (readonly string[])[] = [];
+  for (const [index, slot] of slots.entries()) {
+    const { sql, result } = await unify(
+      compilation,
+      cells.map((row) => row[index]!),
+    );
+    compilation.slots.set(slot, named({ ...result, sql: '' }, nameOf(slot)));
+    columns.push(sql);
+  }
+  return `(VALUES ${rows.map((_, row) => `(${columns.map((column) => column[row]).join(', ')})`).join(', ')}) ${aliasOf(slots)}`;
+}
+
+export function tableFunctionSql({ name, argumentNames }: Call, args: readonly string[]): string {
+  const written = args.map((sql, index) =>
+    argumentNames?.[index] ? `${quoteIdentifier(argumentNames[index])} = ${sql}` : sql,
+  );
+  return `${quoteIdentifier(name)}(${written.join(', ')})`;
+}
+
+async function compileFunction(
+  compilation: Compilation,
+  { call, ordinality, slots }: Extract<Relation, { kind: 'function' }>,
+): Promise<string> {
+  const args: Typed[] = [];
+  for (const value of await compileAll(compilation, call.args))
+    args.push(
+      await computable(
+        compilation,
+        value,
+        /range|series/.test(call.name) && value.literal ? 'number' : undefined,
+      ),
+    );
+  const called = (sql: readonly string[]): string =>
+    `${tableFunctionSql(call, sql)}${ordinality ? ' WITH ORDINALITY' : ''}`;
+  const sql = called(args.map((value) => value.sql));
+  // A file's columns can change, so they are not remembered.
+  const columns = args.every(({ constant }) => constant)
+    ? await compilation.runtime.describe(`SELECT * FROM ${sql}`)
+    : await probe(
+        compilation.runtime,
+        (standIn) => `SELECT f.* FROM $stand-ins, ${called(args.map(standIn))} f`,
+      );
+  const list = slots.map((slot, index) =>
+    define(compilation, slot, { ...typedAs(`c${index}`, columns[index]!, []), computed: false }),
+  );
+  return `(SELECT ${list.join(', ')} FROM ${sql} AS f(${slots.map((_, index) => `c${index}`).join(', ')}))`;
+}
+
+async function compileJoin(
+  compilation: Compilation,
+  { type, style, left, right, on }: Join,
+): Promise<string> {
+  const first = await compileRelation(compilation, left);
+  const second = await compileRelation(compilation, right);
+  if (style === 'POSITIONAL') return `(${first} POSITIONAL JOIN ${second})`;
+  const condition = on ? await compileCondition(compilation, on) : 'true';
+  for (const slot of [
+    ...(type === 'RIGHT' || type === 'FULL' ? slotsOf(left) : []),
+    ...(type === 'LEFT' || type === 'FULL' ? slotsOf(right) : []),
+  ]) {
+    const value = compilation.slots.get(slot);
+    if (value?.column) compilation.slots.set(slot, { ...value, column: { ...value.column, notNull: false } });
+  }
+  return !on && type === 'INNER'
+    ? `(${first} CROSS JOIN ${second})`
+    : `(${first} ${style ?? ''} ${type} JOIN ${second} ON ${condition})`;
+}

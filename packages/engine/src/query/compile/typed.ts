@@ -1,0 +1,99 @@
+import {
+  isInteger,
+  MillraceError,
+  typeName,
+  types,
+  type Column,
+  type DataType,
+  type DecimalType,
+  type Settings,
+  type SqlRuntime,
+} from '@millrace/core';
+import { duckType, quoteString, type Subject } from '@millrace/duckdb';
+import type { Cells } from './profile.js';
+
+/** An expression as SQL for DuckDB, with all that its next use must know. */
+export interface Typed {
+  readonly sql: string;
+  readonly type: DataType;
+  /** The SQL gives a VARCHAR with the value's text, which must be converted before it is computed on. */
+  readonly carried?: boolean;
+  /** DuckDB's type, where that is not the usual one for `type`: a HUGEINT, or one that only DuckDB has. */
+  readonly duck?: string;
+  readonly literal?: { readonly kind: 'string' | 'number' | 'null'; readonly text: string };
+  readonly constant?: boolean;
+  /** It is the result of a calculation, so an assignment may round it. Any other value must fit exactly. */
+  readonly computed?: boolean;
+  /** The stored column that it copies. */
+  readonly column?: Column;
+  readonly subject?: Subject;
+  /** What takes its place when DuckDB is asked for a type. */
+  readonly standIn?: string;
+  /** Where a carried value's texts come from. */
+  readonly cells?: readonly Cells[];
+}
+
+/** What typing an expression needs. */
+export interface Typing {
+  readonly runtime: SqlRuntime;
+  readonly settings: Settings;
+  /** Inside TRY, a value that does not fit is NULL. */
+  readonly lenient?: boolean;
+  /** Hears of each conversion of a source's cell. */
+  readonly onConversion?: (cell: Typed, type: DataType) => void;
+}
+
+export const NULL_VALUE: Typed = {
+  sql: 'NULL',
+  type: types.string,
+  literal: { kind: 'null', text: '' },
+  constant: true,
+};
+
+export function stringLiteral(text: string): Typed {
+  return { sql: quoteString(text), type: types.string, literal: { kind: 'string', text }, constant: true };
+}
+
+export const isNull = (value: Typed): boolean => value.literal?.kind === 'null';
+export const isCell = (value: Typed): boolean => value.type.kind === 'untyped';
+export const isStringLiteral = (value: Typed): boolean => value.literal?.kind === 'string';
+export const isForeign = (value: Typed): boolean => value.type.kind === 'opaque' && !value.duck;
+export const isWhole = (value: Typed): boolean => isInteger(value.type) || value.duck === 'HUGEINT';
+
+export function isDateTime({ kind }: DataType): boolean {
+  return kind === 'date' || kind === 'timestamp' || kind === 'timestamptz';
+}
+
+export function duckTypeOf(value: Typed): string {
+  return value.duck ?? (value.carried ? 'VARCHAR' : duckType(value.type));
+}
+
+/** The value as a column of a subquery, which is no literal any more. */
+export function named(value: Typed, sql: string): Typed {
+  return { ...value, sql, constant: false, literal: isNull(value) ? value.literal : undefined };
+}
+
+export function resultOf(sql: string, type: DataType, operands: readonly Typed[]): Typed {
+  return { sql, type, computed: true, constant: operands.every(({ constant }) => constant) };
+}
+
+const INTEGER_DIGITS: Readonly<Record<string, number>> = { tinyint: 3, smallint: 5, integer: 10, bigint: 19 };
+
+/** The decimal that holds an integer or decimal type. */
+export function asDecimal(type: DataType): DecimalType {
+  return type.kind === 'decimal' ? type : types.decimal(INTEGER_DIGITS[type.kind] ?? 38, 0);
+}
+
+export function decimalWith(wholeDigits: number, scale: number): DecimalType {
+  return types.decimal(Math.min(38, Math.max(1, wholeDigits + scale)), scale);
+}
+
+export function describeValue(value: Typed): string {
+  return value.subject
+    ? `${value.subject.description} (${typeName(value.type)})`
+    : `a value of type ${typeName(value.type)}`;
+}
+
+export function invalid(message: string): MillraceError {
+  return new MillraceError('INVALID_STATEMENT', message);
+}

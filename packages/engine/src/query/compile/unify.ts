@@ -1,0 +1,177 @@
+import { isFloat, isInteger, isNumber, sameType, typeName, types, type DataType } from '@millrace/core';
+import { bind, toText } from '@millrace/duckdb';
+import { computable } from './computable.js';
+import { cellText, convert } from './convert.js';
+import { profileOfText, profileOfType, type Cells } from './profile.js';
+import {
+  asDecimal,
+  decimalWith,
+  invalid,
+  isCell,
+  isDateTime,
+  isForeign,
+  isNull,
+  isStringLiteral,
+  isWhole,
+  NULL_VALUE,
+  type Typed,
+  type Typing,
+} from './typed.js';
+
+/** Values brought to one type, as the branches of a CASE or a UNION are. */
+export interface Unified {
+  readonly sql: readonly string[];
+  /** What is known of any one of them. */
+  readonly result: Omit<Typed, 'sql'>;
+}
+
+const isLoose = (value: Typed): boolean => isCell(value) || isStringLiteral(value);
+
+/** Text that is only carried stays carried where it can, so a CASE copies what a bare column would. */
+export async function unify(typing: Typing, values: readonly Typed[], computing = false): Promise<Unified> {
+  const given = values.filter((value) => !isNull(value));
+  const [first] = given;
+  if (!first) return { sql: values.map(() => 'NULL'), result: NULL_VALUE };
+  const shared = {
+    constant: values.every(({ constant }) => constant),
+    computed: given.some(({ computed }) => computed),
+    subject: given.find(({ subject }) => subject)?.subject,
+    column: given.every(({ column }) => column === first.column) ? first.column : undefined,
+  };
+  const { sql, result } =
+    (!computing && asCarried(typing, values, given)) || (await asComputed(typing, values));
+  return { sql, result: { ...result, ...shared } };
+}
+
+function cellsOfValue(value: Typed): readonly Cells[] {
+  const { literal, type } = value;
+  return value.cells ?? [async () => (literal ? profileOfText(literal.text) : profileOfType(type))];
+}
+
+function asCarried(typing: Typing, values: readonly Typed[], given: readonly Typed[]): Unified | undefined {
+  const carried = (type: DataType, text: (value: Typed) => string): Unified => ({
+    sql: values.map((value) => (isNull(value) ? 'CAST(NULL AS VARCHAR)' : text(value))),
+    result: {
+      type,
+      carried: true,
+      cells: given.some((value) => value.carried && !value.cells) ? undefined : given.flatMap(cellsOfValue),
+    },
+  });
+  const firm = given.filter((value) => !isLoose(value));
+  const mixedLiterals =
+    given.every(({ literal }) => literal) && firm.length > 0 && firm.length < given.length;
+  if (mixedLiterals || (firm.length === 0 && given.some(isCell))) {
+    const cells = given.flatMap(({ type }) => (type.kind === 'untyped' ? [type] : []));
+    const [first] = cells;
+    const alike =
+      first && cells.every((type) => type.cells === first.cells && type.respell === first.respell);
+    const hint =
+      alike &&
+      cells.every((type) => sameType(type, first)) &&
+      (cells.length === given.length || first.hint?.kind === 'string')
+        ? first.hint
+        : undefined;
+    const type: DataType = alike ? { ...first, hint } : { kind: 'untyped', cells: 'text' };
+    return carried(type, (value) => {
+      if (value.type.kind === 'untyped') return alike ? value.sql : cellText(value.sql, value.type);
+      const text = convert(typing, value, types.string);
+      return alike && first.cells === 'json' ? `CAST(to_json(${text}) AS VARCHAR)` : text;
+    });
+  }
+  if (
+    firm.some(({ type }) => type.kind === 'numeric') &&
+    firm.every(({ type }) => isNumber(type) && !isFloat(type))
+  ) {
+    return carried(types.numeric, (value) =>
+      value.carried && isNumber(value.type) ? value.sql : convert(typing, value, types.numeric),
+    );
+  }
+  const [lead] = firm;
+  if (!lead || !firm.every((value) => value.carried && sameType(value.type, lead.type))) return undefined;
+  return carried(lead.type, (value) => {
+    if (!isLoose(value)) return value.sql;
+    return isForeign(lead)
+      ? convert(typing, value, lead.type)
+      : bind(convert(typing, value, lead.type), (name) => toText(name, lead.type));
+  });
+}
+
+async function asComputed(typing: Typing, values: readonly Typed[]): Promise<Unified> {
+  const firm = values.filter((value) => !isNull(value) && !isLoose(value));
+  // A cell beside a column takes that column's type. Beside any other number it is a number of its own type.
+  const cellsAdapt = firm.some(({ column, type }) => column && type.kind !== 'numeric');
+  const want = firm.some(({ type }) => isNumber(type)) ? 'number' : undefined;
+  const ready: Typed[] = [];
+  for (const value of values) {
+    const adapts = isLoose(value) && firm.length > 0 && (!want || (isCell(value) && cellsAdapt));
+    ready.push(adapts ? value : await computable(typing, value, want));
+  }
+  const typed = ready.filter((value) => !isNull(value) && !isLoose(value));
+  const native =
+    typed.find(({ duck }) => duck !== undefined && duck !== 'HUGEINT') ??
+    (typed.every(isWhole) ? typed.find(({ duck }) => duck) : undefined);
+  if (native) {
+    const sql = ready.map(
+      (value) =>
+        `CAST(${isCell(value) ? convert(typing, value, native.duck === 'HUGEINT' ? native.type : types.string) : value.sql} AS ${native.duck})`,
+    );
+    return { sql, result: { type: native.type, duck: native.duck } };
+  }
+  const common = typed.length === 0 ? types.string : typed.map(({ type }) => type).reduce(commonType);
+  const type = common.kind === 'string' ? types.string : common;
+  const mode = isFloat(type) ? 'round' : 'exact';
+  return {
+    sql: ready.map((value) =>
+      value.duck
+        ? `CAST(${convert(typing, value, type, { mode })} AS ${typeName(type)})`
+        : convert(typing, value, type, { mode }),
+    ),
+    result: { type },
+  };
+}
+
+/** The type that holds the values of both. DuckDB's own choice may drop a decimal's last digits. */
+export function commonType(left: DataType, right: DataType): DataType {
+  if (sameType(left, right)) return left;
+  if (left.kind === 'string' && right.kind === 'string') return types.string;
+  if (isNumber(left) && isNumber(right)) {
+    if (left.kind === 'numeric' || right.kind === 'numeric') return types.numeric;
+    if (isFloat(left) || isFloat(right)) return types.double;
+    const [first, second] = [asDecimal(left), asDecimal(right)];
+    if (isInteger(left) && isInteger(right)) return first.precision > second.precision ? left : right;
+    return decimalWith(
+      Math.max(first.precision - first.scale, second.precision - second.scale),
+      Math.max(first.scale, second.scale),
+    );
+  }
+  const precision = Math.max(...[left, right].map((type) => ('precision' in type ? type.precision : 0)));
+  if (isDateTime(left) && isDateTime(right))
+    return left.kind === 'timestamptz' || right.kind === 'timestamptz'
+      ? types.timestamptz(precision)
+      : types.timestamp(precision);
+  if (left.kind === 'time' && right.kind === 'time') return types.time(precision);
+  if (left.kind === 'timetz' && right.kind === 'timetz') return types.timetz(precision);
+  // An empty list, and a NULL inside a row, are typed as strings for want of anything better.
+  const inner = (first: DataType, second: DataType): DataType =>
+    first.kind === 'string'
+      ? second.kind === 'string'
+        ? types.string
+        : second
+      : second.kind === 'string'
+        ? first
+        : commonType(first, second);
+  if (left.kind === 'array' && right.kind === 'array') return types.array(inner(left.element, right.element));
+  if (left.kind === 'map' && right.kind === 'map')
+    return types.map(inner(left.key, right.key), inner(left.value, right.value));
+  if (left.kind === 'row' && right.kind === 'row' && left.fields.length === right.fields.length) {
+    const partner = (name: string, index: number): DataType =>
+      (right.fields.find((each) => each.name === name) ?? right.fields[index]!).type;
+    return types.row(
+      left.fields.map(({ name, type }, index) => ({ name, type: inner(type, partner(name, index)) })),
+    );
+  }
+  if ([left.kind, right.kind].sort().join() === 'json,string') return types.json;
+  throw invalid(
+    `Values of type ${typeName(left)} and ${typeName(right)} cannot stand in one column. CAST one of them.`,
+  );
+}

@@ -1,0 +1,151 @@
+import {
+  LOCK_TIMEOUT,
+  NUMERIC_MAPPING,
+  parsers,
+  RETRY_POLICY,
+  type Parser,
+  type Setting,
+  type SettingWithDefault,
+} from '@millrace/core';
+
+function setting<T>(key: string, parser: Parser<T>, description: string): Setting<T> {
+  return { key, parser, description };
+}
+
+function withDefault<T>(
+  key: string,
+  parser: Parser<T>,
+  fallback: string,
+  description: string,
+): SettingWithDefault<T> {
+  return { key, parser, description, default: fallback };
+}
+
+export type DeleteLimit = { readonly rows: number } | { readonly percent: number };
+
+const deleteLimit: Parser<DeleteLimit> = {
+  expects: "a number of rows such as '1000', or a share such as '5%'",
+  parse(text) {
+    if (/^\d{1,15}$/.test(text)) return { rows: Number(text) };
+    const percent = Number(/^(\d+(?:\.\d+)?) ?%$/.exec(text)?.[1]);
+    return percent <= 100 ? { percent } : undefined;
+  },
+};
+
+const memorySize: Parser<number> = {
+  expects: "a size of at least 16 MB, such as '512 MB'",
+  parse: (text) => [parsers.size.parse(text)].find((bytes) => bytes !== undefined && bytes >= 16 * 2 ** 20),
+};
+
+export const MEMORY_LIMIT = setting(
+  'memory-limit',
+  memorySize,
+  'The memory for computing, beyond which work spills to disk',
+);
+export const PUSHDOWN = withDefault(
+  'pushdown',
+  parsers.boolean,
+  'true',
+  'Whether filters, limits and keys are sent to connectors',
+);
+export const RETRY_ATTEMPTS = withDefault(
+  'retry-attempts',
+  parsers.integer(1),
+  '5',
+  'How often a statement or task is tried after transient faults',
+);
+export const CONFLICT_ATTEMPTS = withDefault(
+  'conflict-attempts',
+  parsers.integer(1),
+  '30',
+  'How often a write is tried when rivals change its rows',
+);
+export const TASK_ROWS = withDefault(
+  'task-rows',
+  parsers.integer(1),
+  '100000',
+  "The rows in one task under retry-policy 'task'",
+);
+export const MAX_DELETES = setting(
+  'merge.max-deletes',
+  deleteLimit,
+  'Stops a statement that would delete more rows, or a greater share of its table',
+);
+export const SKIP_UNCHANGED = withDefault(
+  'merge.skip-unchanged',
+  parsers.boolean,
+  'false',
+  'Leaves alone the rows that an update would not change',
+);
+export const SCHEMA_EVOLUTION = withDefault(
+  'merge.schema-evolution',
+  parsers.boolean,
+  'false',
+  'Lets SET * and INSERT * add columns and widen types',
+);
+export const REJECT_TO = setting(
+  'errors.reject-to',
+  parsers.string,
+  'The table or file that takes the rows that cannot be converted',
+);
+export const REJECT_LIMIT = withDefault(
+  'errors.reject-limit',
+  parsers.integer(0),
+  '1000',
+  'The most rows that one statement may reject',
+);
+export const DEAD_LETTER_TABLE = setting(
+  'errors.dead-letter-table',
+  parsers.string,
+  'The table that takes the records that cannot be decoded',
+);
+export const CHECKPOINT_INTERVAL = setting(
+  'execution.checkpointing.interval',
+  parsers.duration,
+  'Keeps a write that reads a stream running, with one commit in each interval',
+);
+export const STOP_WHEN_IDLE = withDefault(
+  'execution.stop-when-idle',
+  parsers.boolean,
+  'false',
+  'Ends a continuous job when it has caught up',
+);
+export const BATCH_ROWS = withDefault(
+  'execution.batch-rows',
+  parsers.integer(1),
+  '250000',
+  'The most records in one commit of a continuous job',
+);
+export const RESTART_TIMEOUT = withDefault(
+  'execution.restart-timeout',
+  parsers.duration,
+  '10 min',
+  'How long a continuous job waits for a server that is down',
+);
+export const PIPELINE_NAME = setting(
+  'pipeline.name',
+  parsers.string,
+  "The name of a continuous job. By default it is a hash of the job's statement",
+);
+
+export const ENGINE_SETTINGS: readonly Setting[] = [
+  RETRY_POLICY,
+  RETRY_ATTEMPTS,
+  CONFLICT_ATTEMPTS,
+  TASK_ROWS,
+  LOCK_TIMEOUT,
+  MEMORY_LIMIT,
+  PUSHDOWN,
+  NUMERIC_MAPPING,
+  MAX_DELETES,
+  SKIP_UNCHANGED,
+  SCHEMA_EVOLUTION,
+  REJECT_TO,
+  REJECT_LIMIT,
+  DEAD_LETTER_TABLE,
+  CHECKPOINT_INTERVAL,
+  STOP_WHEN_IDLE,
+  BATCH_ROWS,
+  RESTART_TIMEOUT,
+  PIPELINE_NAME,
+];

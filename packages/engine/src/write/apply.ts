@@ -1,0 +1,154 @@
+import type { Checkpoint, Column, Receipt, ScanRequest, WritePlan, WriteTransaction } from '@millrace/core';
+import type { RowsResult, WriteResult } from '../api.js';
+import { Cleanups } from '../execute/cleanups.js';
+import { explainFailure } from '../execute/failures.js';
+import { resultOf } from '../execute/receipts.js';
+import type { Attempt } from '../execute/retry.js';
+import type { Run } from '../execute/run.js';
+import { noRows, requestFor } from '../execute/stage.js';
+import { addSlot } from '../query/resolve/relations.js';
+import type { Slot, TableRead } from '../query/tree.js';
+import { visibleSlots } from './assignments.js';
+import { computeChanges, type ChangeSet } from './changes.js';
+import { planDirect } from './direct.js';
+import { checkDeletes, countOf, countTarget, type TargetAccess } from './guards.js';
+import { branchesOf, requestOf, type Write } from './model.js';
+import { narrowTarget } from './narrow.js';
+import { planWrite, writerOf, type PlannedWrite } from './plan-write.js';
+import { previewOf } from './preview.js';
+import { prepareReturning } from './returning.js';
+import { evaluateSource, hasAbsentDefaults, splitByPresence, type Source } from './source.js';
+import { writeChanges } from './tasks.js';
+
+export interface Applied {
+  readonly result: WriteResult;
+  readonly returned?: RowsResult;
+}
+
+export interface ApplyOptions extends Attempt {
+  readonly receipt?: Receipt;
+  readonly checkpoint?: Checkpoint;
+  readonly dryRun?: boolean;
+}
+
+/** One attempt at a write, from reading its sources to its commit. */
+export async function applyWrite(run: Run, given: Write, options: ApplyOptions): Promise<Applied> {
+  const { bound } = given.target;
+  const { receipt, checkpoint, dryRun } = options;
+  const attempt = { number: options.number, contended: options.contended, receipt };
+  const writer = writerOf(bound);
+  const shown = dryRun && given.kind !== 'insert' ? visibleSlots(given.target) : [];
+  const planned = await planWrite(run, given, shown);
+  const { compilation } = planned;
+  const direct = await planDirect(run, given, compilation.plan);
+  if (direct) return { result: resultOf(await direct.run(attempt), receipt) };
+
+  // Planning comes first, so that a refusal costs no reading.
+  let write = given;
+  let plan = await writer.plan(requestOf(write), bound.context);
+  const sparse = hasAbsentDefaults(write);
+  // Tables of the target's own catalog are read inside its transaction.
+  const isNear = (read: TableRead): boolean =>
+    !dryRun && !sparse && bound.connector !== undefined && read.bound.connector === bound.connector;
+  await run.stager.stageAll(compilation, (read) => !isNear(read));
+  const near = [...compilation.plan.reads].filter(isNear);
+  let source = near.length === 0 ? await evaluateSource(run, write, compilation) : undefined;
+  if (sparse) {
+    write = await splitByPresence(run, write, source!);
+    plan = await writer.plan(requestOf(write), bound.context);
+  }
+
+  const cleanups = new Cleanups();
+  let transaction: WriteTransaction | undefined;
+  try {
+    const within = (transaction = dryRun ? undefined : await plan.begin(attempt));
+    const access: TargetAccess = {
+      cleanups,
+      scan: (request) => (within ? within.scan(request) : bound.table.scan(request, bound.context)),
+    };
+    for (const read of near) {
+      await run.stager.stage(
+        compilation,
+        read,
+        () => read.bound.table.scan({ ...requestFor(compilation.plan, read), within }, read.bound.context),
+        cleanups,
+      );
+    }
+    source ??= await evaluateSource(run, write, compilation);
+    const changes = await findChanges(run, write, planned, source, dryRun ? [] : plan.rowId, access);
+    await checkDeletes(run, write, changes, access);
+    const returning = write.returning && (await prepareReturning(run, write, planned, source, changes));
+    if (!within)
+      return {
+        result: await dryResult(run, write, changes, shown, access),
+        returned: await returning?.(true),
+      };
+
+    const accepted = await writeChanges(run, within, changes, bound.label);
+    const outcome = await within.commit({ accepted, receipt, checkpoint });
+    transaction = undefined;
+    const result = resultOf(outcome, receipt);
+    return { result, returned: await returning?.(!result.alreadyApplied) };
+  } catch (error) {
+    // A bad cell is traced before the rollback takes its table away.
+    const failure = await explainFailure(run, error);
+    await transaction?.rollback().catch(() => undefined);
+    throw failure;
+  } finally {
+    await cleanups.run();
+  }
+}
+
+async function findChanges(
+  run: Run,
+  write: Write,
+  planned: PlannedWrite,
+  source: Source,
+  rowIdColumns: WritePlan['rowId'],
+  access: TargetAccess,
+): Promise<ChangeSet> {
+  const { target } = write;
+  const { compilation } = planned;
+  const rowId = rowIdColumns.map((column) => rowIdSlot(run, target, column));
+  for (const slot of rowId) compilation.plan.needed.add(slot);
+  if (write.kind !== 'insert') {
+    const narrowing =
+      branchesOf(write).length === 0 ? 'no-rows' : await narrowTarget(run, write, compilation, source);
+    const request = requestFor(compilation.plan, target);
+    const narrowed = (more: Pick<ScanRequest, 'filters' | 'keys'>): ScanRequest => ({
+      ...request,
+      ...more,
+      filters: [...request.filters, ...more.filters],
+    });
+    if (narrowing === 'no-rows')
+      run.stager.use(compilation, target, noRows(compilation.plan.slotsOf(target)));
+    else await run.stager.stage(compilation, target, () => access.scan(narrowed(narrowing)), access.cleanups);
+  }
+  return computeChanges(run, { ...planned, write, source, rowId });
+}
+
+function rowIdSlot(run: Run, target: TableRead, column: Column): Slot {
+  return (
+    target.slots.find(({ name }) => name === column.name) ?? addSlot(run, target, { ...column, hidden: true })
+  );
+}
+
+async function dryResult(
+  run: Run,
+  write: Write,
+  changes: ChangeSet,
+  shown: readonly Slot[],
+  access: TargetAccess,
+): Promise<WriteResult> {
+  const replaced = write.overwrite ? (await countTarget(run, write, access)).replaced : 0;
+  const [inserted, updated, deleted] = ['insert', 'update', 'delete'].map((action) =>
+    countOf(write, changes, action),
+  ) as [number, number, number];
+  return {
+    inserted,
+    updated,
+    deleted: deleted + replaced,
+    alreadyApplied: false,
+    preview: await previewOf(run, write, changes, shown),
+  };
+}

@@ -1,0 +1,45 @@
+import { MillraceError, type DirectChange, type DirectWrite } from '@millrace/core';
+import { valueFor } from '../execute/constants.js';
+import type { Run } from '../execute/run.js';
+import type { Plan } from '../query/plan/plan.js';
+import { conjunctsOf, isConstant } from '../query/walk.js';
+import { MAX_DELETES, PUSHDOWN, SKIP_UNCHANGED } from '../session/settings.js';
+import type { Write } from './model.js';
+
+/** The connector's offer to run a whole UPDATE or DELETE itself, where the engine need not see its rows. */
+export async function planDirect(run: Run, write: Write, plan: Plan): Promise<DirectWrite | undefined> {
+  const { kind: action, target, clauses } = write;
+  const { table, context, label } = target.bound;
+  const { assignments, defaults } = clauses[0]!;
+  if (
+    (action !== 'update' && action !== 'delete') ||
+    write.source ||
+    !table.writer?.planDirect ||
+    !run.settings.get(PUSHDOWN)
+  )
+    return undefined;
+  const guarded = action === 'delete' ? run.settings.get(MAX_DELETES) : run.settings.get(SKIP_UNCHANGED);
+  if (guarded || write.returning || run.options.dryRun || defaults.length > 0) return undefined;
+  if (
+    !conjunctsOf(write.on).every((conjunct) => plan.applied.has(conjunct)) ||
+    !assignments.every(({ value }) => isConstant(value))
+  )
+    return undefined;
+  const values: DirectChange['assignments'][number][] = [];
+  try {
+    for (const { column, value } of assignments)
+      values.push({ column, value: await valueFor(run, value, column, label) });
+  } catch (error) {
+    // A NULL in a NOT NULL column is a fault only if some row gets it.
+    if (error instanceof MillraceError && error.code === 'CONSTRAINT_VIOLATION') return undefined;
+    throw error;
+  }
+  return table.writer.planDirect(
+    {
+      action,
+      filters: (plan.filters.get(target) ?? []).map(({ predicate }) => predicate),
+      assignments: values,
+    },
+    context,
+  );
+}

@@ -1,0 +1,68 @@
+import type { Column, Value, WriteRequest } from '@millrace/core';
+import type { Named } from '../query/resolve/scope.js';
+import type { CommonTable, Expression, Relation, Slot, TableRead } from '../query/tree.js';
+import type { Match } from '../sql/statements.js';
+
+/** Any write, as a MERGE. An INSERT has one clause, for source rows that nothing matches. */
+export interface Write {
+  readonly kind: 'insert' | 'update' | 'delete' | 'merge';
+  readonly target: TableRead;
+  readonly with: readonly CommonTable[];
+  /** Absent in a plain UPDATE or DELETE, which has one source row with no columns. */
+  readonly source?: Relation;
+  readonly on?: Expression;
+  readonly clauses: readonly Clause[];
+  readonly overwrite?: { readonly partition: Readonly<Record<string, Value>> };
+  readonly returning?: Returning;
+  /** Under `*`: the source's columns, and the target's column for each that has one. */
+  readonly starred?: readonly { readonly source: Named; readonly column?: Column }[];
+}
+
+export interface Clause {
+  /** Its place in the statement, counted from 1. One that is split for absent keys keeps it. */
+  readonly number: number;
+  readonly match: Match;
+  readonly condition?: Expression;
+  readonly action: 'insert' | 'update' | 'delete' | 'nothing';
+  readonly assignments: readonly Assigned[];
+  /** The columns that an update sets to DEFAULT. */
+  readonly defaults: readonly Column[];
+}
+
+export interface Assigned {
+  /** The target's slot for the column. */
+  readonly slot: Slot;
+  readonly column: Column;
+  readonly value: Expression;
+  /** Where this is false, an update keeps the old value and an insert takes the default. */
+  readonly presence?: Slot;
+}
+
+export interface Returning {
+  readonly items: readonly Named[];
+  readonly action: Slot;
+}
+
+export type ActingClause = Clause & { readonly action: 'insert' | 'update' | 'delete' };
+
+/** The clauses that are the connector's branches, in their order. */
+export function branchesOf(write: Write): ActingClause[] {
+  return write.clauses.filter((clause): clause is ActingClause => clause.action !== 'nothing');
+}
+
+export function requestOf(write: Write): WriteRequest {
+  const branches = branchesOf(write).map(({ action, assignments, defaults }) => ({
+    action,
+    columns: assignments.map(({ column }) => column),
+    ...(defaults.length > 0 && { defaults }),
+  }));
+  return { statement: write.kind, branches, overwrite: write.overwrite };
+}
+
+export function actsOn(write: Write, match: Match): boolean {
+  return branchesOf(write).some((clause) => clause.match === match);
+}
+
+export function describeClause({ match, action }: Clause): string {
+  return `WHEN ${match.replaceAll('-', ' ').toUpperCase()} THEN ${action === 'nothing' ? 'DO NOTHING' : action.toUpperCase()}`;
+}

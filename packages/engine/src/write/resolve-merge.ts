@@ -1,0 +1,209 @@
+import { displayName, isFloat, MillraceError, type Column } from '@millrace/core';
+import type { Run } from '../execute/run.js';
+import { parsePieces, type ParsedPieces } from '../query/resolve/index.js';
+import { readTable } from '../query/resolve/relations.js';
+import {
+  bothNames,
+  missingColumn,
+  namesOf,
+  NO_NAMES,
+  pickColumn,
+  type Named,
+  type Scope,
+  type Source,
+} from '../query/resolve/scope.js';
+import type { Expression, TableRead } from '../query/tree.js';
+import { columnsIn, contains, isAggregate, isExpanding, isWindow } from '../query/walk.js';
+import type { BoundTable } from '../session/bound-table.js';
+import { SCHEMA_EVOLUTION } from '../session/settings.js';
+import type { Fragment } from '../sql/script.js';
+import type { Match, Merge, WhenClause } from '../sql/statements.js';
+import {
+  assigned,
+  checkOnce,
+  resolveReturning,
+  returningTokens,
+  targetSlot,
+  visibleSlots,
+} from './assignments.js';
+import { joinKeysOf } from './join-keys.js';
+import type { Assigned, Clause, Write } from './model.js';
+
+export async function resolveMerge(run: Run, statement: Merge, bound: BoundTable): Promise<Write> {
+  const { read: target, source: names } = readTable(run, bound, statement.alias?.text);
+  const expressions = [
+    statement.on,
+    ...statement.clauses.flatMap(({ condition, assignments }) => [
+      condition,
+      ...(assignments === '*' ? [] : assignments.map(({ value }) => value)),
+    ]),
+  ];
+  const selectList = returningTokens(statement.returning);
+  const pieces = await parsePieces(run, {
+    with: statement.with,
+    from: statement.source,
+    expressions: expressions.filter((each) => each !== undefined),
+    selectList,
+  });
+  const sourceNames = pieces.from?.names ?? NO_NAMES;
+  const parent = pieces.scope;
+  const scopes: Record<Match, Scope> = {
+    matched: { ...bothNames(namesOf(names), sourceNames), parent },
+    'not-matched': {
+      ...sourceNames,
+      parent,
+      outOfReach: { sources: [names], reason: 'WHEN NOT MATCHED has no target row' },
+    },
+    'not-matched-by-source': {
+      ...namesOf(names),
+      parent,
+      outOfReach: { sources: sourceNames.sources, reason: 'WHEN NOT MATCHED BY SOURCE has no source row' },
+    },
+  };
+  const on = await ofOneRow(pieces, statement.on, scopes.matched);
+  const clauses: Clause[] = [];
+  for (const clause of statement.clauses)
+    clauses.push(
+      await resolveClause(pieces, clause, clauses.length + 1, { target, names, scope: scopes[clause.match] }),
+    );
+  // As in PostgreSQL, `RETURNING *` of a MERGE gives the source's columns first.
+  const returned = statement.kind === 'merge' ? bothNames(sourceNames, namesOf(names)) : scopes.matched;
+  const returning = selectList && (await resolveReturning(run, pieces, returned));
+  const write: Write = {
+    kind: statement.kind,
+    target,
+    with: pieces.with,
+    source: pieces.from?.relation,
+    on,
+    clauses,
+    returning,
+  };
+  return statement.clauses.some(({ assignments }) => assignments === '*')
+    ? withStars(run, write, statement, sourceNames.columns)
+    : write;
+}
+
+async function ofOneRow(
+  pieces: ParsedPieces,
+  fragment: Fragment | undefined,
+  scope: Scope,
+): Promise<Expression | undefined> {
+  const expression = fragment && (await pieces.expression(fragment, scope));
+  if (
+    !expression ||
+    !contains(expression, (part) => isAggregate(part) || isWindow(part) || isExpanding(part))
+  )
+    return expression;
+  const message =
+    'An aggregate, a window function or unnest cannot stand here. Move it into the source, or into a subquery.';
+  throw new MillraceError('INVALID_STATEMENT', message, { position: expression.position });
+}
+
+async function resolveClause(
+  pieces: ParsedPieces,
+  clause: WhenClause,
+  number: number,
+  { target, names, scope }: { target: TableRead; names: Source; scope: Scope },
+): Promise<Clause> {
+  const condition = await ofOneRow(pieces, clause.condition, scope);
+  const assignments: Assigned[] = [];
+  const defaults: Column[] = [];
+  const written = clause.assignments === '*' ? [] : clause.assignments;
+  for (const [index, { column, value }] of written.entries()) {
+    const slot = column ? targetSlot(target, column, names) : visibleSlots(target)[index];
+    if (!slot)
+      throw new MillraceError(
+        'INVALID_STATEMENT',
+        `The INSERT gives ${written.length} values for ${index} columns of ${target.bound.label}`,
+      );
+    const expression = await ofOneRow(pieces, value, scope);
+    const { hasDefault, generated } = slot.stored!.column;
+    if (expression) assignments.push(assigned(slot, expression));
+    else if (clause.action === 'insert' || hasDefault || generated) defaults.push(slot.stored!.column);
+    else assignments.push(assigned(slot, { kind: 'null' }));
+    checkOnce(assignments, defaults, column?.position);
+  }
+  return {
+    number,
+    match: clause.match,
+    condition,
+    action: clause.action,
+    assignments,
+    defaults: clause.action === 'update' ? defaults : [],
+  };
+}
+
+/** Spells out `SET *` and `INSERT *`, which match columns by name. */
+function withStars(run: Run, write: Write, statement: Merge, sourceColumns: readonly Named[]): Write {
+  const { target } = write;
+  const { label } = target.bound;
+  const slots = visibleSlots(target);
+  const used = [
+    write.on,
+    ...write.clauses.flatMap(({ condition, assignments }) => [
+      condition,
+      ...assignments.map(({ value }) => value),
+    ]),
+  ];
+  const usedSlots = new Set(
+    used.flatMap((expression) => (expression ? columnsIn(expression).map(({ slot }) => slot) : [])),
+  );
+  const pairs = sourceColumns
+    .filter(({ hidden }) => !hidden)
+    .map((source) => ({ source, slot: pickColumn(slots, { text: source.name, quoted: true }) }))
+    // A column that the statement uses otherwise, such as a flag for deletes, is not lost.
+    .filter(
+      ({ source: { expression }, slot }) =>
+        slot ?? !(expression.kind === 'column' && usedSlots.has(expression.slot)),
+    );
+  const extra = pairs.find(({ slot }) => !slot);
+  if (extra && !run.settings.get(SCHEMA_EVOLUTION)) {
+    const { message } = missingColumn({ text: extra.source.name, quoted: true }, label, slots);
+    throw new MillraceError(
+      'COLUMN_NOT_FOUND',
+      `${message} Leave it out of the source, or SET 'merge.schema-evolution' = 'true' to add it.`,
+    );
+  }
+  const all = pairs.flatMap(({ source: { expression }, slot }) =>
+    slot && !slot.stored!.column.generated
+      ? [
+          {
+            ...assigned(slot, expression),
+            presence: expression.kind === 'column' ? expression.slot.presence : undefined,
+          },
+        ]
+      : [],
+  );
+  checkOnce(all, []);
+  const lacking = slots.filter(
+    (slot) => !slot.stored!.column.generated && !all.some((each) => each.slot === slot),
+  );
+  if (lacking.length > 0 && pairs.length > 0) {
+    run.warn(
+      `The source has no ${lacking.map(({ name }) => displayName(name)).join(', ')}. Rows of ${label} keep their values there, and new rows get the default.`,
+    );
+  }
+  // Assigning a key the value that it was matched by changes nothing, and some targets forbid it.
+  const keys = joinKeysOf(write);
+  const isMatchedKey = ({ slot, column: { type }, value }: Assigned): boolean =>
+    !isFloat(type) &&
+    !['opaque', 'numeric', 'untyped'].includes(type.kind) &&
+    keys.some(
+      (key) =>
+        key.slot === slot &&
+        key.source.kind === 'column' &&
+        value.kind === 'column' &&
+        key.source.slot === value.slot,
+    );
+  const changing = all.filter((each) => !isMatchedKey(each));
+  const clauses = write.clauses.map((clause, index): Clause => {
+    if (statement.clauses[index]!.assignments !== '*') return clause;
+    const assignments = clause.action === 'update' && changing.length > 0 ? changing : all;
+    return assignments.length === 0 ? { ...clause, action: 'nothing' } : { ...clause, assignments };
+  });
+  return {
+    ...write,
+    clauses,
+    starred: pairs.map(({ source, slot }) => ({ source, column: slot?.stored!.column })),
+  };
+}

@@ -1,0 +1,65 @@
+import { MillraceError, type Receipt } from '@millrace/core';
+import { createTableAs } from '../ddl/create-table.js';
+import { findApplied } from '../execute/receipts.js';
+import { withRetries } from '../execute/retry.js';
+import type { Run } from '../execute/run.js';
+import type { BoundTable } from '../session/bound-table.js';
+import { locate, requireTable, type Located } from '../session/lookup.js';
+import { matchingNames } from '../session/names.js';
+import type { WriteStatement } from '../sql/statements.js';
+import { applyWrite, type Applied } from './apply.js';
+import { evolveSchema } from './evolve.js';
+import type { Write } from './model.js';
+import { writerOf } from './plan-write.js';
+import { resolveInsert } from './resolve-insert.js';
+import { resolveMerge } from './resolve-merge.js';
+
+export function resolveWrite(run: Run, statement: WriteStatement, target: BoundTable): Promise<Write> {
+  writerOf(target);
+  return statement.kind === 'insert'
+    ? resolveInsert(run, statement, target)
+    : resolveMerge(run, statement, target);
+}
+
+export function locateTarget(run: Run, { target }: WriteStatement): Promise<Located> {
+  const [name] = target.parts;
+  const given = Object.keys(run.options.tables ?? {}).map((each) => ({ name: each }));
+  if (target.parts.length > 1 || target.isPath || matchingNames(given, name!).length === 0)
+    return locate(run, target);
+  throw new MillraceError(
+    'NOT_SUPPORTED',
+    `${name!.text} holds rows from the program, and cannot be written`,
+    { position: name!.position },
+  );
+}
+
+export function runWrite(
+  run: Run,
+  statement: WriteStatement,
+  receipt: Receipt | undefined,
+): Promise<Applied> {
+  let located: Located | undefined;
+  return withRetries(run, async (attempt) => {
+    if (located) run.forget(located.connector);
+    located = await locateTarget(run, statement);
+    // A temporary table is the session's own, so a dry run may fill it for the statements that follow.
+    const isOwn = located.kind === 'temporary';
+    if (!isOwn) run.access.checkWrite(`to change ${located.label}`);
+    const options = { ...attempt, receipt, dryRun: run.options.dryRun && !isOwn };
+    const before = await findApplied(located, located.name, receipt);
+    if (before) return { result: before };
+    if (statement.kind === 'insert' && statement.query && located.isPath && !located.table?.columns.length) {
+      return { result: await createTableAs(run, located, statement, options) };
+    }
+    let write = await resolveWrite(run, statement, await requireTable(run, located, statement.target));
+    if (await evolveSchema(run, write, located)) {
+      run.forget(located.connector);
+      write = await resolveWrite(
+        run,
+        statement,
+        await requireTable(run, await locateTarget(run, statement), statement.target),
+      );
+    }
+    return applyWrite(run, write, options);
+  });
+}
