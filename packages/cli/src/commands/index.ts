@@ -1,0 +1,66 @@
+import type { Arguments, Flags } from '../arguments.js';
+import type { Log } from '../log/log.js';
+import type { Output } from '../output/output.js';
+
+export interface Invocation {
+  readonly args: Arguments;
+  readonly output: Output;
+  readonly log: Log;
+}
+
+export interface Command {
+  readonly summary: string;
+  /** What follows the command's name in its usage line. Without it the command takes only options. */
+  readonly operands?: string;
+  readonly flags: Flags;
+  /** A command's code is loaded only when it runs. `run` gives the exit status. */
+  load(): Promise<{ run(invocation: Invocation): Promise<number> }>;
+}
+
+export const FORMATS = ['table', 'csv', 'csv-excel', 'json', 'jsonl'] as const;
+
+const CONFIG: Flags = {
+  config: { short: 'c', value: 'FILE', description: 'The configuration, in place of ./millrace.yaml' },
+};
+
+const LOGGING: Flags = {
+  'log-format': { choices: ['text', 'json'], description: 'The form of messages on standard error' },
+};
+
+const SESSION: Flags = {
+  ...CONFIG,
+  format: { choices: FORMATS, description: 'The form of results (default: table)' },
+  param: { value: 'NAME=VALUE', description: 'A value for $NAME. May be repeated' },
+  set: { value: 'KEY=VALUE', description: 'A setting, as SET gives it. May be repeated' },
+  'dry-run': { description: 'Show what each write would change, and change nothing' },
+};
+
+export const COMMANDS: Readonly<Record<string, Command>> = {
+  sql: {
+    summary: 'Run statements from the command line, a file or standard input',
+    operands: '[STATEMENTS | -f FILE]',
+    flags: {
+      file: { short: 'f', value: 'FILE', description: 'Read the statements from a file' },
+      ...SESSION,
+      'run-id': { value: 'ID', description: 'Apply each write once, however often this is run' },
+      'keep-going': { description: 'Go on after a failed statement, and exit with 1 at the end' },
+      ...LOGGING,
+    },
+    load: () => import('./sql.js'),
+  },
+  shell: {
+    summary: 'Open the interactive shell, as millrace alone does',
+    flags: SESSION,
+    load: () => import('./shell.js'),
+  },
+  init: {
+    summary: 'Write a commented millrace.yaml',
+    flags: CONFIG,
+    load: () => import('./init.js'),
+  },
+  check: {
+    summary: 'Try each catalog, and say what is wrong and what to do',
+    flags: { ...CONFIG, ...LOGGING },
+    load: () => import('./check.js'),
+  },
+};

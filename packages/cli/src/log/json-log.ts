@@ -1,0 +1,79 @@
+import type { MillraceError } from '@millrace/core';
+import type { Progress } from '@millrace/engine';
+import { printable } from '../output/escape.js';
+import type { Stream } from '../output/output.js';
+import type { Failure, Finished, Log, StatementPlace } from './log.js';
+import { lineAndColumn } from './position.js';
+import { Meter } from './progress.js';
+
+const PROGRESS_MILLISECONDS = 5000;
+
+/** One JSON object on each line, for a scheduler. */
+export class JsonLog implements Log {
+  private meter = new Meter();
+  private lastProgress = performance.now();
+
+  constructor(private readonly stream: Stream) {}
+
+  info(message: string): void {
+    this.event('info', 'message', { message });
+  }
+
+  warn(message: string): void {
+    this.event('warn', 'warning', { message });
+  }
+
+  usage(message: string): void {
+    this.event('error', 'error', { code: 'INVALID_CONFIG', message, retryable: false });
+  }
+
+  error({ code, message, retryable, position }: MillraceError, statement?: StatementPlace): void {
+    this.meter = new Meter();
+    this.event('error', 'error', {
+      code,
+      message,
+      retryable,
+      ...fieldsOf(statement),
+      ...(position && lineAndColumn(position)),
+    });
+  }
+
+  progress(progress: Progress): void {
+    const now = performance.now();
+    this.meter.record(progress, now);
+    if (progress.phase === 'retry') return this.event('warn', 'retry', progress);
+    if (now - this.lastProgress < PROGRESS_MILLISECONDS) return;
+    this.lastProgress = now;
+    this.event('info', 'progress', { ...progress, ...this.meter.pace(now) });
+  }
+
+  pause(): void {}
+
+  finished({ statement, result, rowCount, milliseconds }: Finished): void {
+    this.meter = new Meter();
+    const { inserted, updated, deleted } =
+      result.kind === 'write' ? result : ({} as Record<string, undefined>);
+    const alreadyApplied = result.kind === 'rows' ? undefined : result.alreadyApplied;
+    const outcome = { rows: rowCount, inserted, updated, deleted, alreadyApplied };
+    this.event('info', 'statement', {
+      ...fieldsOf(statement),
+      ...outcome,
+      milliseconds: Math.round(milliseconds),
+    });
+  }
+
+  failures(failures: readonly Failure[], statementCount: number): void {
+    this.event('error', 'summary', {
+      message: `${failures.length} of ${statementCount} statements failed`,
+      failed: failures.map(({ statement, error }) => ({ ...fieldsOf(statement), code: error.code })),
+    });
+  }
+
+  private event(level: 'info' | 'warn' | 'error', event: string, fields: object): void {
+    this.stream.write(`${printable(JSON.stringify({ time: new Date(), level, event, ...fields }))}\n`);
+  }
+}
+
+function fieldsOf(statement: StatementPlace | undefined): object {
+  return statement ? { statement: statement.number, line: statement.line, summary: statement.summary } : {};
+}

@@ -1,0 +1,38 @@
+import type { MillraceError } from '@millrace/core';
+import type { Progress, StatementResult } from '@millrace/engine';
+
+/** A statement of a script. */
+export interface StatementPlace {
+  /** Counted from 1. */
+  readonly number: number;
+  readonly line: number;
+  /** Its first words, with no values. */
+  readonly summary: string;
+}
+
+export interface Finished {
+  readonly statement: StatementPlace | undefined;
+  readonly result: StatementResult;
+  readonly rowCount: number | undefined;
+  readonly milliseconds: number;
+}
+
+export interface Failure {
+  readonly statement: StatementPlace | undefined;
+  readonly error: MillraceError;
+}
+
+/** Everything that goes to standard error. */
+export interface Log {
+  info(message: string): void;
+  warn(message: string): void;
+  usage(message: string): void;
+  /** `statement` is given when the script has several. */
+  error(error: MillraceError, statement?: StatementPlace): void;
+  progress(progress: Progress): void;
+  /** Takes the progress line away until there is more progress. */
+  pause(): void;
+  finished(finished: Finished): void;
+  /** The end of a script that went on after failures. */
+  failures(failures: readonly Failure[], statementCount: number): void;
+}

@@ -1,0 +1,86 @@
+import { toMillraceError } from '@millrace/core';
+import { splitStatements, type Session, type StatementOptions } from '@millrace/engine';
+import type { Failure, Finished, Log, StatementPlace } from './log/log.js';
+import { isClosedPipe } from './output/output.js';
+import type { Printer } from './output/printer.js';
+
+export interface ScriptOptions extends Pick<StatementOptions, 'params' | 'runId' | 'dryRun' | 'signal'> {
+  readonly keepGoing?: boolean;
+  readonly onFinished?: (finished: Finished) => void;
+}
+
+/** Runs a script, prints its results and logs the rest. It gives the failures, and never throws. */
+export async function runScript(
+  session: Session,
+  sql: string,
+  { keepGoing, onFinished, ...options }: ScriptOptions,
+  printer: Printer,
+  log: Log,
+): Promise<Failure[]> {
+  const places = placesOf(sql);
+  const failures: Failure[] = [];
+  let [index, started] = [0, performance.now()];
+  const advance = (): void => void ([index, started] = [index + 1, performance.now()]);
+  const fail = (thrown: unknown): void => {
+    const error = toMillraceError(thrown, 'INTERNAL_ERROR');
+    // The whole script is parsed first, so a syntax error may be in a later statement.
+    const { position } = error;
+    const statement =
+      position?.sql === sql ? places.findLast(({ offset }) => offset <= position.offset) : places[index];
+    advance();
+    // A print table has lost its reader.
+    if (isClosedPipe(error.cause) && error.code === 'IO_ERROR') return;
+    failures.push({ error, statement });
+    log.error(error, places.length > 1 ? statement : undefined);
+  };
+
+  const results = session.script(sql, {
+    ...options,
+    onProgress: (progress) => log.progress(progress),
+    onWarning: (message) => log.warn(message),
+    onError: keepGoing ? fail : undefined,
+  });
+  try {
+    for await (const result of results) {
+      try {
+        const rowCount = await printer.print(result);
+        const finished = {
+          statement: places[index],
+          result,
+          rowCount,
+          milliseconds: performance.now() - started,
+        };
+        log.finished(finished);
+        onFinished?.(finished);
+        advance();
+      } catch (error) {
+        if (!keepGoing || options.signal?.aborted) throw error;
+        fail(error);
+      }
+    }
+  } catch (error) {
+    fail(error);
+  }
+  log.pause();
+  if (keepGoing && failures.length > 0 && places.length > 1) log.failures(failures, places.length);
+  return failures;
+}
+
+function placesOf(sql: string): (StatementPlace & { offset: number })[] {
+  let [line, counted] = [1, 0];
+  return splitStatements(sql).map(({ text, offset }, index) => {
+    line += sql.slice(counted, offset).match(/\r\n?|\n/g)?.length ?? 0;
+    counted = offset;
+    return { number: index + 1, line, offset, summary: summaryOf(text) };
+  });
+}
+
+/** Such as `MERGE INTO pg.public.customers`. It stops before any value, which could be a secret. */
+function summaryOf(text: string): string {
+  const target = String.raw`(?:'[^']*'|(?:[\w$.]|"[^"]*")+)`;
+  const verb = String.raw`(?:merge|insert|delete|update|create|drop|alter|truncate|call)\b`;
+  const filler = String.raw`(?:into|overwrite|from|or|replace|temporary|table|schema|catalog|if|not|exists)\b`;
+  const [words = ''] =
+    new RegExp(String.raw`^${verb}(?:\s+${filler})*\s*${target}|^\w*`, 'i').exec(text.slice(0, 200)) ?? [];
+  return words.replace(/\s+/g, ' ');
+}
