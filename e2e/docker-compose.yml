@@ -66,3 +66,17 @@ services:
     command: [-Dhttp.host=0.0.0.0, -Dhttp.port=8765, -Dzookeeper.port=2181, PhoenixCluster]
     volumes: ['./services/phoenix:/source:ro']
     ports: ['127.0.0.1:${PHOENIX_PORT:-8765}:8765']
+
+  mariadb:
+    image: mariadb:11.4
+    command:
+      ['--sql-mode=NO_BACKSLASH_ESCAPES', '--default-time-zone=+05:30', '--innodb-buffer-pool-size=512M']
+    environment:
+      MARIADB_ROOT_PASSWORD: millrace
+    ports: ['127.0.0.1:${MARIADB_PORT:-3306}:3306']
+
+  oracle:
+    image: gvenzl/oracle-free:23-slim-faststart
+    environment:
+      ORACLE_PASSWORD: millrace
+    ports: ['127.0.0.1:${ORACLE_PORT:-1521}:1521']

@@ -37,3 +37,17 @@ jobs:
           path: ~/.cache/millrace
           key: e2e-${{ runner.os }}-${{ hashFiles('e2e/services/**', 'e2e/suites/*/suite.js') }}
       - run: .ci/run
+
+  oracle:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 45
+    env:
+      MILLRACE_SERVICES: compose
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-node@v4
+        with:
+          node-version: 20
+          cache: npm
+      - run: npm ci
+      - run: npm run e2e -- oracle-server

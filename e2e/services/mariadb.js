@@ -20,8 +20,8 @@ export const serverArguments = (dir, port) => [
   '--local-infile=1',
 ];
 
-export async function mysqlAnswers(url) {
-  await (await createConnection(url)).end();
+export async function mysqlAnswers(uri, options = {}) {
+  await (await createConnection({ uri, ...options })).end();
 }
 
 export default {

@@ -19,5 +19,6 @@ export default {
     return { MILLRACE_TEST_MYSQL8_URL: mysqlUrl(port) };
   },
 
-  ready: (env) => mysqlAnswers(env.MILLRACE_TEST_MYSQL8_URL),
+  // It takes a first login only over TLS, with the certificate that it has signed itself.
+  ready: (env) => mysqlAnswers(env.MILLRACE_TEST_MYSQL8_URL, { ssl: { rejectUnauthorized: false } }),
 };

@@ -1,0 +1,1 @@
+import '../mysql/kit.test.js';

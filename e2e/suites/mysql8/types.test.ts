@@ -1,0 +1,1 @@
+import '../mysql/types.test.js';

@@ -1,0 +1,1 @@
+import '../mysql/writes.test.js';

@@ -1,0 +1,1 @@
+import '../oracle/kit.test.js';

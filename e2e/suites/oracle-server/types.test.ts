@@ -1,0 +1,1 @@
+import '../oracle/types.test.js';

@@ -1,0 +1,1 @@
+import '../oracle/writes.test.js';
