@@ -1,5 +1,6 @@
 import type { Connector, Receipts, Setting, StatementContext, Table, TableName } from '@millrace/core';
 import { Catalog, SCHEMA } from './catalog.js';
+import type { Topic } from './client/cluster.js';
 import type { CatalogOptions } from './config/catalog-options.js';
 import { STARTUP_SETTINGS } from './config/startup.js';
 import { KafkaDdl } from './ddl.js';
@@ -15,11 +16,7 @@ export class KafkaConnector implements Connector {
   readonly ddl: KafkaDdl;
   readonly receipts: Receipts = { find: (key, _, { signal }) => findReceipt(this.catalog, key, signal) };
 
-  /** `amend` lays a declaration over a topic's stored definition. */
-  constructor(
-    options: CatalogOptions,
-    private readonly amend: (stored: Definition) => Definition = (stored) => stored,
-  ) {
+  constructor(options: CatalogOptions) {
     this.catalog = new Catalog(options);
     this.ddl = new KafkaDdl(this.catalog);
   }
@@ -44,15 +41,14 @@ export class KafkaConnector implements Connector {
     if (schema !== SCHEMA || this.catalog.isLedger(table)) return undefined;
     const topic = await this.catalog.cluster.findTopic(table, context.signal);
     if (!topic || topic.isInternal) return undefined;
-    return openTable(
-      this.catalog,
-      topic,
-      this.amend(await findDefinition(this.catalog, topic, context)),
-      context,
-    );
+    return openTable(this.catalog, topic, await this.definitionOf(topic, context), context);
   }
 
   async close(): Promise<void> {
     this.catalog.close();
+  }
+
+  protected definitionOf(topic: Topic, context: StatementContext): Promise<Definition> {
+    return findDefinition(this.catalog, topic, context);
   }
 }

@@ -2,14 +2,18 @@ import {
   MillraceError,
   type DeclaredTable,
   type StatementContext,
+  type Table,
   type TableDeclaration,
+  type TableName,
 } from '@millrace/core';
 import { SCHEMA } from './catalog.js';
-import { isCatalogOption, readCatalogOptions } from './config/catalog-options.js';
+import type { Topic } from './client/cluster.js';
+import { isCatalogOption, readCatalogOptions, type CatalogOptions } from './config/catalog-options.js';
 import { STARTUP_KEYS } from './config/startup.js';
 import { readTableOptions } from './config/table-options.js';
 import { KafkaConnector } from './connector.js';
-import { definitionOf, type Definition } from './table/definition.js';
+import { definitionOf, NO_DEFINITION, type Definition } from './table/definition.js';
+import { openTable } from './table/table.js';
 
 /** Attaches to a topic, and creates it if it is missing and the declaration says what it holds. */
 export async function declareTable(
@@ -20,14 +24,12 @@ export async function declareTable(
   const pick = (wanted: (key: string) => boolean): Record<string, string> =>
     Object.fromEntries(Object.entries(options).filter(([key]) => wanted(key)));
   const declared = definitionOf({ ...declaration, properties: pick((key) => !isCatalogOption(key)) });
-  const { value } = readTableOptions(topic, declared.properties);
-  const connector = new KafkaConnector(readCatalogOptions(pick(isCatalogOption)), (stored) =>
-    overlay(stored, declared),
-  );
+  readTableOptions(topic, declared.properties);
+  const connector = new DeclaredTopic(readCatalogOptions(pick(isCatalogOption)), declared);
   const table = { schema: SCHEMA, table: topic };
   try {
     if (await connector.getTable(table, context)) return { connector, table };
-    if (declared.columns.length === 0 && value.schema === undefined) {
+    if (!describesTopic(declared)) {
       throw new MillraceError(
         'TABLE_NOT_FOUND',
         `There is no topic ${topic}. List the table's columns to create it.`,
@@ -44,6 +46,31 @@ export async function declareTable(
   } catch (error) {
     await connector.close();
     throw error;
+  }
+}
+
+function describesTopic({ columns, properties }: Definition): boolean {
+  return columns.length > 0 || 'schema' in properties || 'value.schema' in properties;
+}
+
+class DeclaredTopic extends KafkaConnector {
+  constructor(
+    options: CatalogOptions,
+    private readonly declared: Definition,
+  ) {
+    super(options);
+  }
+
+  /** A dry run creates nothing, so it gets a topic with no partitions in place of a missing one. */
+  override async getTable(name: TableName, context: StatementContext): Promise<Table | undefined> {
+    const table = await super.getTable(name, context);
+    if (table || !context.readOnly || !describesTopic(this.declared)) return table;
+    const standIn = { name: name.table, id: '', clusterId: '', errorCode: 0, isInternal: false, leaders: [] };
+    return openTable(this.catalog, standIn, overlay(NO_DEFINITION, this.declared), context);
+  }
+
+  protected override async definitionOf(topic: Topic, context: StatementContext): Promise<Definition> {
+    return overlay(await super.definitionOf(topic, context), this.declared);
   }
 }
 

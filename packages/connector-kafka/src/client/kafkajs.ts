@@ -98,8 +98,11 @@ export function exchange<Result>(api: keyof typeof VERSIONS, args: object = {}):
 export function readWith<Result>(
   { request }: Pick<Exchange, 'request'>,
   decode: (decoder: Decoder) => Result,
-): Exchange<Result> {
-  return { request, response: { decode: (bytes) => decode(new Decoder(bytes)), parse: (result) => result } };
+): Exchange<{ result: Result }, Result> {
+  return {
+    request,
+    response: { decode: (bytes) => ({ result: decode(new Decoder(bytes)) }), parse: ({ result }) => result },
+  };
 }
 
 export const readLong = (decoder: Decoder): number => Number(decoder.readInt64().toString());

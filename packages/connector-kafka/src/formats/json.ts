@@ -1,4 +1,4 @@
-import { isNested, valueAt, type DataType, type Value } from '@millrace/core';
+import { isNested, valueAt, valueToText, type DataType, type Value } from '@millrace/core';
 import { converter } from './convert.js';
 import { parseJson } from './exact-json.js';
 import { utf8, type Format } from './format.js';
@@ -42,7 +42,7 @@ function toJson(value: Value, type: DataType): string {
     case 'numeric':
     case 'real':
     case 'double': {
-      const text = Object.is(value, -0) ? '-0.0' : String(value as number | bigint | string);
+      const text = Object.is(value, -0) ? '-0.0' : valueToText(value, type);
       return /^-?(0|[1-9]\d*)(\.\d+)?([eE][+-]?\d+)?$/.test(text) ? text : JSON.stringify(text);
     }
     default:
