@@ -26,7 +26,7 @@ export const TYPE_SAMPLES: readonly TypeSample[] = [
     values: [-(2n ** 63n), 0n, 2n ** 53n, 2n ** 53n + 1n, 2n ** 63n - 1n],
     literal: cast('BIGINT'),
   },
-  { type: types.real, values: [-3e38, 0, 0.1, 16777215].map(Math.fround), literal: cast('REAL') },
+  { type: types.real, values: [-3e38, 0, 0.1, 16777215], literal: cast('REAL') },
   { type: types.double, values: [-1e120, 0, 1e-120, 0.3, 0.1 + 0.2, Math.PI], literal: cast('DOUBLE') },
   {
     type: types.double,

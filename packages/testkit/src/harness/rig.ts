@@ -1,7 +1,6 @@
 import { randomBytes } from 'node:crypto';
 import { displayName, messageOf, type Row, type Value } from '@millrace/core';
-import * as engines from '@millrace/engine';
-import type { Engine, EngineOptions } from '@millrace/engine';
+import { createEngine, type Engine } from '@millrace/engine';
 import type { Check } from '../checks/check.js';
 import { Probe } from '../faults/probe.js';
 import type { ConformanceSubject } from '../subject.js';
@@ -33,7 +32,6 @@ export class Rig {
 
   static async open(subject: ConformanceSubject): Promise<Rig> {
     const [probe, given] = [new Probe(), new GivenCatalog()];
-    const { createEngine } = engines as unknown as { createEngine: (o: EngineOptions) => Promise<Engine> };
     const engine = await createEngine({
       catalogs: { subject: probe.watch(await subject.connect()), given },
       connectors: subject.connectors,
