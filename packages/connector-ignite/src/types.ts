@@ -68,17 +68,13 @@ const castTo = (name: string) => (text: string) => `CAST(${quoteText(text)} AS $
 export function describedColumn(described: Described, zones: readonly string[]): RowIdColumn {
   const { name, javaClass, notNull, hasDefault } = described;
   const type = JAVA_CLASSES.get(javaClass);
+  const own = type ? typed(type, { ...described, zones }) : javaObject(javaClass);
   // A part of a key of several columns may be NULL.
-  const matches = notNull
-    ? undefined
-    : (column: string, value: string) => `${column} IS NOT DISTINCT FROM ${value}`;
-  return {
-    name,
-    notNull,
-    hasDefault,
-    matches,
-    ...(type ? typed(type, { ...described, zones }) : javaObject(javaClass)),
-  };
+  const equals = notNull ? '=' : 'IS NOT DISTINCT FROM';
+  // Ignite would take a bare string for the key itself, and a cast to the column's type would round it.
+  const matches = (column: string, value: string): string =>
+    `${column} ${equals} ${own.sql.read ? `CAST(${value} AS VARCHAR)` : value}`;
+  return { name, notNull, hasDefault, matches, ...own };
 }
 
 export function columnFor({ name, type, notNull }: Column): SqlColumn {
@@ -172,12 +168,10 @@ function typed(name: IgniteType, details: Details = {}): Typed {
 function temporal(name: string, type: DataType, refuses: NonNullable<SqlType['refuses']>): Typed {
   const literal = (text: string): string | undefined =>
     refuses(text) === undefined ? `${name} ${quoteText(text.replace('T', ' '))}` : undefined;
-  // A cast to TIMESTAMP would round to microseconds, and a bare parameter would be taken for the key itself.
-  const bind = (value: string): string => `CAST(${value} AS ${name === 'TIMESTAMP' ? 'VARCHAR' : name})`;
   const read = (column: string): string => `CAST(${column} AS VARCHAR)`;
   return {
     type,
-    sql: { name, read, bind, literal, refuses, ...COMPARABLE },
+    sql: { name, read, literal, refuses, ...COMPARABLE },
   };
 }
 
