@@ -24,6 +24,8 @@ export interface FileBatch {
   readonly rows: string;
   /** Columns of `rows`. A keyed table's rows are sorted by key first. */
   readonly orderBy?: readonly string[];
+  /** The rows come in the order of their keys. */
+  readonly sorted?: boolean;
   /** Where all the rows belong. Without it, each goes where its values say. */
   readonly place?: BucketPlace;
   readonly purpose: 'flush' | 'rewrite' | 'changelog';
@@ -36,6 +38,8 @@ export interface FileBatch {
 const KEY_ID_BASE = 1073741823;
 const PART_ID_BASE = 536870911;
 const KEY_STATS_LENGTH = 128;
+/** A key is found by decoding its row group, so small groups make a small MERGE cheap on a large table. */
+const KEYED_ROW_GROUP = 16_384;
 const EMPTY_ROW = encodeRow([], []);
 const NO_STATS = encodeStats([], []);
 
@@ -57,12 +61,14 @@ export async function writeDataFiles(
       bucket: hashed ? (group.at(-1) as number) : 0,
       totalBuckets: layout.buckets,
     };
+  const groupBy = batch.place ? [] : [...sqlOf(layout.partition), ...(hashed ? ['bucket'] : [])];
   const written = await writeFiles(
     {
       source: hashed ? withBucket(batch.rows, layout.bucketKey, layout.buckets) : batch.rows,
       columns: fileColumns(layout, format),
-      groupBy: batch.place ? [] : [...sqlOf(layout.partition), ...(hashed ? ['bucket'] : [])],
-      orderBy: [...sqlOf(layout.key), ...(batch.orderBy ?? [])],
+      groupBy,
+      orderBy: batch.sorted && groupBy.length === 0 ? [] : [...sqlOf(layout.key), ...(batch.orderBy ?? [])],
+      rowGroupRows: layout.keyed ? KEYED_ROW_GROUP : undefined,
       targetFileSize: layout.targetFileSize,
       expectedSize: batch.expectedSize,
       compression: format.codec(layout),

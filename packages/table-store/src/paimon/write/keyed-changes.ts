@@ -38,7 +38,11 @@ export async function keyedChanges(
   const tombstones = removals
     ? [
         replacing
-          ? { ...removals, sql: matching(removals.sql, 'ANTI', replacing.sql, sqlOf(layout.primaryKey)) }
+          ? {
+              ...removals,
+              keepsOrder: false,
+              sql: matching(removals.sql, 'ANTI', replacing.sql, sqlOf(layout.primaryKey)),
+            }
           : removals,
       ]
     : [];
@@ -105,13 +109,23 @@ class Flush {
     if (!this.records) return [];
     const { view, write, scratch } = this.scope;
     const { fields, primaryKey } = view.layout;
-    const merged =
-      this.records.count === 1
-        ? this.records.sql
-        : await mergeRecords({ ...this.records, fields, key: primaryKey }, view.layout, scratch);
+    const sorted = await this.isSorted(this.records);
+    const merged = sorted
+      ? this.records.sql
+      : await mergeRecords({ ...this.records, fields, key: primaryKey }, view.layout, scratch);
     return writeDataFiles(view, write, {
       rows: `SELECT * REPLACE (${sequence} AS seq) FROM (${merged})`,
       purpose: 'flush',
+      sorted,
     });
+  }
+
+  /** A bulk load often comes in the order of its keys, and then has nothing to merge or to sort. */
+  private async isSorted({ sql, count, keepsOrder }: RecordBatch): Promise<boolean> {
+    if (count === 1 || !keepsOrder) return count === 1;
+    const columns = sqlOf(this.scope.view.layout.key);
+    const key = columns.length === 1 ? columns[0] : `struct_pack(${columns.join(', ')})`;
+    const disorder = `SELECT 1 FROM (SELECT ${key} AS key, lag(${key}) OVER () AS previous FROM (${sql})) WHERE previous >= key LIMIT 1`;
+    return (await this.scope.scratch.runtime.query(disorder)).length === 0;
   }
 }

@@ -18,10 +18,12 @@ export interface RecordBatch {
   /** At most so many. */
   readonly count: number;
   readonly mayRetract: boolean;
+  /** The query gives its rows in the same order each time. */
+  readonly keepsOrder?: boolean;
 }
 
 export function concat(batches: readonly RecordBatch[]): RecordBatch | undefined {
-  if (batches.length === 0) return undefined;
+  if (batches.length <= 1) return batches[0];
   return {
     sql: unionAll(batches.map(({ sql }) => sql)),
     count: sumOf(batches, ({ count }) => count),
@@ -147,7 +149,7 @@ export class KeyedRecords {
     const seq = side === 'removed' ? place : `${this.total} + 2 * ${place} + ${side === 'new' ? 1 : 0}`;
     const numbered = `SELECT *, row_number() OVER () AS place FROM (${part.from})`;
     const sql = `SELECT ${values.join(', ')}, ${kind} AS kind, ${seq} AS seq FROM (${numbered})${where ? ` WHERE ${where}` : ''}`;
-    return { sql, count: part.count, mayRetract: side !== 'new' };
+    return { sql, count: part.count, mayRetract: side !== 'new', keepsOrder: true };
   }
 
   private withOwnKinds(part: BranchRows): RecordBatch | undefined {
