@@ -3,7 +3,8 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { afterAll, afterEach, beforeAll, expect } from '@jest/globals';
 import type { DataType } from '@millrace/core';
-import { openTableStore, type NewTable, type ScanOptions, type TableStore } from '@millrace/table-store';
+import { createEngine, type Engine, type StatementOptions } from '@millrace/engine';
+import { openTableStore, tableStore, type TableStoreOptions, type NewTable, type ScanOptions, type TableStore } from '@millrace/table-store';
 
 /** A directory that is removed after the file's tests. */
 export function temporaryDirectory() {
@@ -67,3 +68,49 @@ export function useStore() {
     },
   };
 }
+
+/** An engine with the catalog `lake`. Each call of `open` gives another, as a second process would have. */
+export function useLake(options: Partial<TableStoreOptions> = {}) {
+  const engines: Engine[] = [];
+  afterAll(() => Promise.all(engines.map((engine) => engine.close())));
+  const warehouse = temporaryDirectory();
+  let tables = 0;
+
+  function open(more: Partial<TableStoreOptions> = {}) {
+    let opening: Promise<Engine> | undefined;
+    const engine = () =>
+      (opening ??= createEngine({
+        catalogs: { lake: tableStore({ warehouse, ...options, ...more }) },
+        connectors: { 'table-store': tableStore },
+      }).then((created) => (engines.push(created), created)));
+    return {
+      engine,
+      run: async (sql: string, statement?: StatementOptions) => (await engine()).execute(sql, statement),
+      /** Each row as a list of its values, in the query's order if it has one. */
+      async rows(sql: string, statement?: StatementOptions): Promise<any[][]> {
+        const rows = (await collect((await engine()).query(sql, statement))).map(Object.values);
+        return /ORDER BY|^(EXPLAIN|DESCRIBE|SHOW)/.test(sql) ? rows : sorted(rows);
+      },
+    };
+  }
+
+  const first = open();
+  return {
+    ...first,
+    open,
+    warehouse,
+    directoryOf: (table: string) => join(warehouse, 'default.db', table),
+    /** Creates a table of a fresh name from what follows the name. */
+    async create(definition: string, properties: Record<string, string> = {}) {
+      const name = `t${++tables}`;
+      const options = Object.entries(properties).map(([key, value]) => `'${key}' = '${value}'`);
+      await first.run(`CREATE TABLE ${name} ${definition}${options.length > 0 ? ` WITH (${options.join(', ')})` : ''}`);
+      return name;
+    },
+  };
+}
+
+export const KEYED = '(id INT, n INT, PRIMARY KEY (id) NOT ENFORCED)';
+export const KEYLESS = '(id INT, n INT)';
+
+export const failure = (code: string, message = '') => ({ code, message: expect.stringContaining(message) });
