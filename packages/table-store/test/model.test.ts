@@ -8,12 +8,18 @@ const STEPS = Number(process.env.MILLRACE_STEPS ?? 35);
 
 type Row = Record<string, number | null>;
 type State = { columns: string[]; rows: Row[] };
-type Kind = { properties: Record<string, string>; merge?: (held: number | null, next: number | null) => number | null };
+type Kind = {
+  properties: Record<string, string>;
+  merge?: (held: number | null, next: number | null) => number | null;
+};
 
 const KINDS: Record<string, Kind> = {
   append: { properties: { 'compaction.min.file-num': '3' } },
   deduplicate: { properties: { bucket: '2', 'target-file-size': '64 b' }, merge: (_, next) => next },
-  'partial-update': { properties: { 'merge-engine': 'partial-update', 'file.format': 'avro' }, merge: (held, next) => next ?? held },
+  'partial-update': {
+    properties: { 'merge-engine': 'partial-update', 'file.format': 'avro' },
+    merge: (held, next) => next ?? held,
+  },
   'first-row': { properties: { 'merge-engine': 'first-row' }, merge: (held) => held },
   aggregation: {
     properties: { 'merge-engine': 'aggregation', 'fields.default-aggregate-function': 'sum' },
@@ -24,8 +30,21 @@ const KINDS: Record<string, Kind> = {
 const NAMES = ['a', 'b', 'c'];
 const value = fc.option(fc.integer({ min: 0, max: 9 }), { freq: 4 });
 const step = fc.record({
-  action: fc.constantFrom(...'insert insert insert insert merge merge update delete overwrite alter alter compact expire tag rollback'.split(' ')),
-  rows: fc.array(fc.record({ p: fc.integer({ min: 0, max: 1 }), id: fc.integer({ min: 0, max: 11 }), a: value, b: value, c: value }), { minLength: 1, maxLength: 8 }),
+  action: fc.constantFrom(
+    ...'insert insert insert insert merge merge update delete overwrite alter alter compact expire tag rollback'.split(
+      ' ',
+    ),
+  ),
+  rows: fc.array(
+    fc.record({
+      p: fc.integer({ min: 0, max: 1 }),
+      id: fc.integer({ min: 0, max: 11 }),
+      a: value,
+      b: value,
+      c: value,
+    }),
+    { minLength: 1, maxLength: 8 },
+  ),
   pick: fc.integer({ min: 0, max: 9999 }),
 });
 
@@ -46,7 +65,8 @@ test.each(Object.keys(KINDS))('a table of the kind %s behaves as a list of rows 
   const run = (sql: string) => (log.push(sql), lake.run(sql));
 
   const all = (columns: string[]) => ['p', 'id', ...columns];
-  const values = (rows: Row[]) => `VALUES ${rows.map((row) => `(${all(state.columns).map((column) => `${row[column]}::INT`)})`)}`;
+  const values = (rows: Row[]) =>
+    `VALUES ${rows.map((row) => `(${all(state.columns).map((column) => `${row[column]}::INT`)})`)}`;
   const same = (left: Row, right: Row) => left.p === right.p && left.id === right.id;
   const insert = (rows: Row[]) => {
     for (const row of rows) {
@@ -56,11 +76,19 @@ test.each(Object.keys(KINDS))('a table of the kind %s behaves as a list of rows 
     }
   };
   const expectRows = async (from: string, { columns, rows }: State, keeps = (_: Row) => true) => {
-    const found = (await lake.rows(`SELECT ${all(columns)} FROM ${from}`)).map((row) => row.map((cell) => (cell === null ? null : Number(cell))));
-    expect({ log, from, rows: sorted(found) }).toEqual({ log, from, rows: sorted(rows.filter(keeps).map((row) => all(columns).map((column) => row[column]))) });
+    const found = (await lake.rows(`SELECT ${all(columns)} FROM ${from}`)).map((row) =>
+      row.map((cell) => (cell === null ? null : Number(cell))),
+    );
+    expect({ log, from, rows: sorted(found) }).toEqual({
+      log,
+      from,
+      rows: sorted(rows.filter(keeps).map((row) => all(columns).map((column) => row[column]))),
+    });
   };
 
-  for (const [index, { action, rows, pick }] of fc.sample(step, { seed: SEED + name.length, numRuns: STEPS, unbiased: true }).entries()) {
+  for (const [index, { action, rows, pick }] of fc
+    .sample(step, { seed: SEED + name.length, numRuns: STEPS, unbiased: true })
+    .entries()) {
     const choose = <T>(items: T[]) => items[(pick >> 2) % items.length];
     const column = choose(state.columns);
     const free = NAMES.find((each) => !state.columns.includes(each));
@@ -73,13 +101,17 @@ test.each(Object.keys(KINDS))('a table of the kind %s behaves as a list of rows 
         break;
       case 'overwrite': {
         const own = rows.map((row) => ({ ...row, p: pick % 2 }));
-        await run(`INSERT OVERWRITE ${t} PARTITION (p = ${pick % 2}) SELECT * EXCLUDE (p) FROM (${values(own)}) s(${all(state.columns)})`);
+        await run(
+          `INSERT OVERWRITE ${t} PARTITION (p = ${pick % 2}) SELECT * EXCLUDE (p) FROM (${values(own)}) s(${all(state.columns)})`,
+        );
         state.rows = state.rows.filter((row) => row.p !== pick % 2);
         insert(own);
         break;
       }
       case 'merge': {
-        const source: Row[] = rows.filter((row, place) => rows.findIndex((other) => same(row, other)) === place);
+        const source: Row[] = rows.filter(
+          (row, place) => rows.findIndex((other) => same(row, other)) === place,
+        );
         await run(`MERGE INTO ${t} t USING (${values(source)}) s(${all(state.columns)}) ON t.p = s.p AND t.id = s.id
           WHEN MATCHED AND s.${column} >= ${bound} THEN DELETE WHEN MATCHED THEN UPDATE SET ${column} = s.${column} WHEN NOT MATCHED THEN INSERT *`);
         const unmatched = source.filter((row) => !state.rows.some((each) => same(row, each)));
@@ -104,10 +136,16 @@ test.each(Object.keys(KINDS))('a table of the kind %s behaves as a list of rows 
           await run(`ALTER TABLE ${t} ALTER COLUMN ${column} TYPE BIGINT`);
         } else if (free && pick % 4 === 1) {
           await run(`ALTER TABLE ${t} RENAME COLUMN ${column} TO ${free}`);
-          state = { columns: state.columns.with(place, free), rows: state.rows.map((row) => ({ ...row, [free]: row[column] })) };
+          state = {
+            columns: state.columns.with(place, free),
+            rows: state.rows.map((row) => ({ ...row, [free]: row[column] })),
+          };
         } else if (free && (pick % 4 === 2 || state.columns.length === 1)) {
           await run(`ALTER TABLE ${t} ADD COLUMN ${free} INT AFTER id`);
-          state = { columns: [free, ...state.columns], rows: state.rows.map((row) => ({ ...row, [free]: null })) };
+          state = {
+            columns: [free, ...state.columns],
+            rows: state.rows.map((row) => ({ ...row, [free]: null })),
+          };
           fields = [nextField++, ...fields];
         } else {
           await run(`ALTER TABLE ${t} DROP COLUMN ${column}`);
@@ -120,7 +158,9 @@ test.each(Object.keys(KINDS))('a table of the kind %s behaves as a list of rows 
         break;
       case 'expire':
         await run(`CALL lake.sys.expire_snapshots('${t}', retain_max => ${1 + (pick % 3)})`);
-        await run(`CALL lake.sys.remove_orphan_files('${t}', older_than => TIMESTAMPTZ '2999-01-01 00:00:00+00')`);
+        await run(
+          `CALL lake.sys.remove_orphan_files('${t}', older_than => TIMESTAMPTZ '2999-01-01 00:00:00+00')`,
+        );
         break;
       case 'tag': {
         const id = choose([...history.keys()].filter((version) => !version.startsWith("'")));
@@ -135,17 +175,26 @@ test.each(Object.keys(KINDS))('a table of the kind %s behaves as a list of rows 
         await run(`CALL lake.sys.rollback_to('${t}', ${version})`);
         const then = history.get(version)!;
         const valueThen = (row: Row, field: number) => row[then.columns[then.fields.indexOf(field)]] ?? null;
-        state.rows = then.rows.map((row) => ({ ...row, ...Object.fromEntries(state.columns.map((each, place) => [each, valueThen(row, fields[place])])) }));
+        state.rows = then.rows.map((row) => ({
+          ...row,
+          ...Object.fromEntries(state.columns.map((each, place) => [each, valueThen(row, fields[place])])),
+        }));
       }
     }
 
     const kept = (await lake.rows(`SELECT snapshot_id FROM ${t}$snapshots`)).map(String);
-    for (const id of kept) if (!history.has(id)) history.set(id, JSON.parse(JSON.stringify({ ...state, fields })));
-    for (const version of history.keys()) if (!version.startsWith("'") && !kept.includes(version)) history.delete(version);
+    for (const id of kept)
+      if (!history.has(id)) history.set(id, JSON.parse(JSON.stringify({ ...state, fields })));
+    for (const version of history.keys())
+      if (!version.startsWith("'") && !kept.includes(version)) history.delete(version);
 
     const [checked, version] = [choose(state.columns), choose([...history.keys()])];
     await expectRows(t, state);
-    await expectRows(`${t} WHERE ${checked} < ${bound} AND id <> 5`, state, (row) => (row[checked] ?? bound) < bound && row.id !== 5);
+    await expectRows(
+      `${t} WHERE ${checked} < ${bound} AND id <> 5`,
+      state,
+      (row) => (row[checked] ?? bound) < bound && row.id !== 5,
+    );
     if (version) await expectRows(`${t} FOR VERSION AS OF ${version}`, history.get(version)!);
   }
 });

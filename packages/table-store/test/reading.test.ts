@@ -6,8 +6,10 @@ const store = useStore();
 const { integer, string } = types;
 const keyed = { primaryKey: ['id'], properties: { 'write-only': 'true' } };
 
-const is = (column: string, operator: any, value: Value) => ({ kind: 'compare', column, operator, value }) as Predicate;
-const range = (from: number, to: number, n: number) => Array.from({ length: to - from + 1 }, (_, index) => ({ id: from + index, n }));
+const is = (column: string, operator: any, value: Value) =>
+  ({ kind: 'compare', column, operator, value }) as Predicate;
+const range = (from: number, to: number, n: number) =>
+  Array.from({ length: to - from + 1 }, (_, index) => ({ id: from + index, n }));
 
 async function read(table: Awaited<ReturnType<typeof store.create>>, ...filters: Predicate[]) {
   let counts = {};
@@ -19,8 +21,16 @@ describe('pruning', () => {
   test('only the regions that have several runs are merged', async () => {
     const table = await store.create({ id: integer, n: integer }, keyed);
     for (const rows of [range(1, 3, 1), range(3, 4, 2), range(10, 11, 3)]) await table.write(rows);
-    expect(await read(table)).toMatchObject({ 'regions merged': 1, 'regions read directly': 1, 'files pruned': 0 });
-    expect(await read(table, is('id', '=', 4))).toMatchObject({ rows: [{ id: 4, n: 2 }], 'regions merged': 0, 'files pruned': 2 });
+    expect(await read(table)).toMatchObject({
+      'regions merged': 1,
+      'regions read directly': 1,
+      'files pruned': 0,
+    });
+    expect(await read(table, is('id', '=', 4))).toMatchObject({
+      rows: [{ id: 4, n: 2 }],
+      'regions merged': 0,
+      'files pruned': 2,
+    });
     await table.compact();
     expect(await read(table)).toMatchObject({ 'regions merged': 0, 'files read': 1 });
   });
@@ -40,12 +50,25 @@ describe('pruning', () => {
   });
 
   test('by partition, manifest and bucket', async () => {
-    const table = await store.create({ id: integer, n: integer }, { primaryKey: ['n', 'id'], partitionBy: ['n'], properties: { bucket: '4' } });
+    const table = await store.create(
+      { id: integer, n: integer },
+      { primaryKey: ['n', 'id'], partitionBy: ['n'], properties: { bucket: '4' } },
+    );
     for (const n of [1, 2, 3]) await table.write(range(1, 100, n));
-    expect(await read(table, is('n', '=', 2))).toMatchObject({ 'manifests pruned': 2, 'files read': 4, 'files pruned': 8 });
-    expect(await read(table, is('n', '>', 2), is('id', '=', 50))).toMatchObject({ rows: [{ id: 50, n: 3 }], 'files read': 1 });
+    expect(await read(table, is('n', '=', 2))).toMatchObject({
+      'manifests pruned': 2,
+      'files read': 4,
+      'files pruned': 8,
+    });
+    expect(await read(table, is('n', '>', 2), is('id', '=', 50))).toMatchObject({
+      rows: [{ id: 50, n: 3 }],
+      'files read': 1,
+    });
     const others = { kind: 'not', operand: { kind: 'in', column: 'n', values: [1, 3] } } as const;
-    expect(await read(table, others, is('id', '<', 2))).toMatchObject({ rows: [{ id: 1, n: 2 }], 'files read': 1 });
+    expect(await read(table, others, is('id', '<', 2))).toMatchObject({
+      rows: [{ id: 1, n: 2 }],
+      'files read': 1,
+    });
   });
 
   test('by the statistics of the schema that wrote a file', async () => {
@@ -53,25 +76,44 @@ describe('pruning', () => {
     await table.write([{ a: 1, b: 100, c: 'old' }]);
     await table.alter({ kind: 'drop-column', column: 'a' });
     await table.alter({ kind: 'rename-column', column: 'b', to: 'a' });
-    await table.alter({ kind: 'modify-column', column: 'a', type: types.decimal(20, 1), place: { after: 'c' } });
+    await table.alter({
+      kind: 'modify-column',
+      column: 'a',
+      type: types.decimal(20, 1),
+      place: { after: 'c' },
+    });
     await table.alter({ kind: 'add-column', column: { name: 'b', type: integer }, place: 'first' });
     await table.write([{ a: '1.0', b: 100, c: 'new' }]);
-    const [before, after] = [{ b: null, c: 'old', a: '100.0' }, { b: 100, c: 'new', a: '1.0' }];
+    const [before, after] = [
+      { b: null, c: 'old', a: '100.0' },
+      { b: 100, c: 'new', a: '1.0' },
+    ];
     expect(await read(table, is('a', '=', '100.0'))).toMatchObject({ rows: [before], 'files read': 1 });
     expect(await read(table, is('a', '=', '1.0'))).toMatchObject({ rows: [after], 'files read': 1 });
     expect(await read(table, is('b', '=', 100))).toMatchObject({ rows: [after], 'files read': 1 });
-    expect(await read(table, { kind: 'is-null', column: 'b' })).toMatchObject({ rows: [before], 'files read': 1 });
+    expect(await read(table, { kind: 'is-null', column: 'b' })).toMatchObject({
+      rows: [before],
+      'files read': 1,
+    });
     expect(await table.rows({ asOf: 1 })).toEqual([{ a: 1, b: 100, c: 'old' }]);
   });
 
   test('by a renamed key, which keeps its buckets and its function', async () => {
-    const properties = { bucket: '4', 'bucket-key': 'id', 'merge-engine': 'aggregation', 'fields.n.aggregate-function': 'sum' };
+    const properties = {
+      bucket: '4',
+      'bucket-key': 'id',
+      'merge-engine': 'aggregation',
+      'fields.n.aggregate-function': 'sum',
+    };
     const table = await store.create({ id: integer, n: integer }, { primaryKey: ['id'], properties });
     await table.write(range(1, 40, 1));
     await table.alter({ kind: 'rename-column', column: 'id', to: 'key' });
     await table.alter({ kind: 'rename-column', column: 'n', to: 'id' });
     await table.write([{ key: 20, id: 5 }]);
-    expect(await read(table, is('key', '=', 20))).toMatchObject({ rows: [{ key: 20, id: 6 }], 'files read': 2 });
+    expect(await read(table, is('key', '=', 20))).toMatchObject({
+      rows: [{ key: 20, id: 6 }],
+      'files read': 2,
+    });
   });
 
   test('a long string in one row group leaves the bounds true', async () => {
@@ -84,26 +126,44 @@ describe('pruning', () => {
 
 describe('compaction as writes go on', () => {
   test('keeps the runs few, and leaves a large first load alone', async () => {
-    const table = await store.create({ id: integer, n: integer }, { primaryKey: ['id'], properties: { 'manifest.merge-min-count': '4' } });
+    const table = await store.create(
+      { id: integer, n: integer },
+      { primaryKey: ['id'], properties: { 'manifest.merge-min-count': '4' } },
+    );
     await table.write(range(1, 20_000, 0));
     const [load] = await table.system('files');
-    for (let n = 1; n <= 12; n++) await table.write([{ id: n, n }, { id: 20_000, n }]);
+    for (let n = 1; n <= 12; n++)
+      await table.write([
+        { id: n, n },
+        { id: 20_000, n },
+      ]);
     const files = await table.system('files');
     expect(files.length).toBeLessThanOrEqual(5);
     expect(files).toContainEqual({ ...load, level: 5 });
     expect((await table.system('manifests')).length).toBeLessThanOrEqual(4);
-    expect((await read(table, is('n', '>', 10))).rows).toEqual([{ id: 11, n: 11 }, { id: 12, n: 12 }, { id: 20_000, n: 12 }]);
+    expect((await read(table, is('n', '>', 10))).rows).toEqual([
+      { id: 11, n: 11 },
+      { id: 12, n: 12 },
+      { id: 20_000, n: 12 },
+    ]);
   });
 
   test('cuts a run into disjoint files of about the target size', async () => {
-    const table = await store.create({ id: integer, n: integer }, { primaryKey: ['id'], properties: { 'target-file-size': '8 kb' } });
+    const table = await store.create(
+      { id: integer, n: integer },
+      { primaryKey: ['id'], properties: { 'target-file-size': '8 kb' } },
+    );
     await table.write(range(1, 10_000, 1).reverse());
     await table.write(range(5000, 5001, 2));
     const { filesRemoved } = await table.compact();
     const files = await table.system('files');
     expect([files.length > 2, filesRemoved > 2]).toEqual([true, true]);
     expect(Math.max(...files.map((file) => Number(file.file_size_in_bytes)))).toBeLessThan(16_000);
-    expect(await read(table, is('n', '=', 2))).toMatchObject({ rows: range(5000, 5001, 2), 'files read': 1, 'regions merged': 0 });
+    expect(await read(table, is('n', '=', 2))).toMatchObject({
+      rows: range(5000, 5001, 2),
+      'files read': 1,
+      'regions merged': 0,
+    });
     expect(files.reduce((sum, file) => sum + file.record_count, 0n)).toBe(10_000n);
   });
 

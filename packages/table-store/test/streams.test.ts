@@ -1,5 +1,11 @@
 import { afterAll, describe, expect, test } from '@jest/globals';
-import { rowsOfPage, Settings, type Checkpoint, type StatementContext, type StreamReader } from '@millrace/core';
+import {
+  rowsOfPage,
+  Settings,
+  type Checkpoint,
+  type StatementContext,
+  type StreamReader,
+} from '@millrace/core';
 import { Database } from '@millrace/duckdb';
 import { tableStore } from '@millrace/table-store';
 import { collect, failure, filesUnder, KEYED, KEYLESS, useLake } from './support.js';
@@ -18,18 +24,27 @@ async function lookUp(table: string, settings: Record<string, string> = {}) {
     defer: () => undefined,
     warn: () => undefined,
   };
-  return { context, table: (await tableStore({ warehouse: lake.warehouse }).getTable({ schema: 'default', table }, context))! };
+  return {
+    context,
+    table: (await tableStore({ warehouse: lake.warehouse }).getTable({ schema: 'default', table }, context))!,
+  };
 }
 
 async function follow(name: string, settings?: Record<string, string>, position?: string) {
   const { table, context } = await lookUp(name, settings);
-  const reader: StreamReader = await table.stream!.open({ job: 'job', columns: ['id', 'n'], position }, context);
+  const reader: StreamReader = await table.stream!.open(
+    { job: 'job', columns: ['id', 'n'], position },
+    context,
+  );
   return {
     reader,
     async next(maxRows = 100) {
       const batch = await reader.next(maxRows);
       const pages = await collect(context.runtime.pages((batch.rows as { sql: string }).sql));
-      return { changes: pages.flatMap(rowsOfPage).map(([id, n, kind]) => `${kind} ${id} ${n}`), ...batch.end() };
+      return {
+        changes: pages.flatMap(rowsOfPage).map(([id, n, kind]) => `${kind} ${id} ${n}`),
+        ...batch.end(),
+      };
     },
   };
 }
@@ -41,30 +56,63 @@ describe('a stream', () => {
     const stream = await follow(t);
     expect(await stream.next()).toMatchObject({ changes: ['+I 1 1', '+I 2 2'], caughtUp: true });
     expect(await stream.next()).toMatchObject({ changes: [], caughtUp: true });
-    await lake.run(`INSERT INTO ${t} VALUES (1, 5), (2, 2), (3, 3); CALL lake.sys.compact('${t}'); DELETE FROM ${t} WHERE id = 2`);
+    await lake.run(
+      `INSERT INTO ${t} VALUES (1, 5), (2, 2), (3, 3); CALL lake.sys.compact('${t}'); DELETE FROM ${t} WHERE id = 2`,
+    );
     await lake.run(`INSERT OVERWRITE ${t} VALUES (3, 4)`);
-    expect((await stream.next()).changes).toEqual(['-U 1 1', '+U 1 5', '+I 3 3', '-D 2 2', '-D 1 5', '-U 3 3', '+U 3 4']);
+    expect((await stream.next()).changes).toEqual([
+      '-U 1 1',
+      '+U 1 5',
+      '+I 3 3',
+      '-D 2 2',
+      '-D 1 5',
+      '-U 3 3',
+      '+U 3 4',
+    ]);
   });
 
   test('gives merged rows, not the records that went in', async () => {
-    const t = await lake.create(KEYED, { 'merge-engine': 'aggregation', 'fields.n.aggregate-function': 'sum', 'changelog-producer': 'input' });
+    const t = await lake.create(KEYED, {
+      'merge-engine': 'aggregation',
+      'fields.n.aggregate-function': 'sum',
+      'changelog-producer': 'input',
+    });
     const stream = await follow(t);
-    await lake.run(`INSERT INTO ${t} VALUES (1, 1), (1, 2), (2, 0); INSERT INTO ${t} VALUES (1, 4); UPDATE ${t} SET n = 1 WHERE id = 1`);
-    expect((await stream.next()).changes).toEqual(['+I 1 3', '+I 2 0', '-U 1 3', '+U 1 7', '-U 1 7', '+U 1 1']);
+    await lake.run(
+      `INSERT INTO ${t} VALUES (1, 1), (1, 2), (2, 0); INSERT INTO ${t} VALUES (1, 4); UPDATE ${t} SET n = 1 WHERE id = 1`,
+    );
+    expect((await stream.next()).changes).toEqual([
+      '+I 1 3',
+      '+I 2 0',
+      '-U 1 3',
+      '+U 1 7',
+      '-U 1 7',
+      '+U 1 1',
+    ]);
   });
 
   test("of 'changelog-producer' = 'input' has every record of a commit", async () => {
     const t = await lake.create(KEYED, { 'changelog-producer': 'input', bucket: '2' });
     const stream = await follow(t);
     await lake.run(`INSERT INTO ${t} VALUES (1, 1), (1, 2); UPDATE ${t} SET n = 3; UPDATE ${t} SET id = 2`);
-    expect((await stream.next()).changes).toEqual(['+I 1 1', '-U 1 1', '+U 1 2', '-U 1 2', '+U 1 3', '-D 1 3', '+I 2 3']);
+    expect((await stream.next()).changes).toEqual([
+      '+I 1 1',
+      '-U 1 1',
+      '+U 1 2',
+      '-U 1 2',
+      '+U 1 3',
+      '-D 1 3',
+      '+I 2 3',
+    ]);
   });
 
   test('of an append table retracts just the rows that went', async () => {
     const t = await lake.create(KEYLESS);
     await lake.run(`INSERT INTO ${t} VALUES (1, 1), (1, 1), (2, NULL)`);
     const stream = await follow(t, { 'scan.startup.mode': 'latest' });
-    await lake.run(`INSERT OVERWRITE ${t} VALUES (2, NULL), (1, 1), (3, 3); UPDATE ${t} SET n = 4 WHERE id = 3`);
+    await lake.run(
+      `INSERT OVERWRITE ${t} VALUES (2, NULL), (1, 1), (3, 3); UPDATE ${t} SET n = 4 WHERE id = 3`,
+    );
     expect((await stream.next()).changes).toEqual(['-D 1 1', '+I 3 3', '-D 3 3', '+I 3 4']);
   });
 
@@ -74,7 +122,7 @@ describe('a stream', () => {
     const whole = await follow(t);
     await lake.run(`UPDATE ${t} SET n = 1 WHERE id > 1; DELETE FROM ${t} WHERE id = 0`);
     const pieces = [];
-    for (let position = whole.reader.start, caughtUp = false; !caughtUp; ) {
+    for (let position = whole.reader.start, caughtUp = false; !caughtUp;) {
       const batch = await (await follow(t, {}, position)).next(2);
       pieces.push(batch.changes);
       ({ position, caughtUp } = batch);
@@ -86,8 +134,13 @@ describe('a stream', () => {
   test('starts at a time or at a snapshot', async () => {
     const t = await lake.create(KEYED);
     await lake.run(`INSERT INTO ${t} VALUES (1, 1); INSERT INTO ${t} VALUES (1, 2)`);
-    const [[millis]] = await lake.rows(`SELECT epoch_ms(commit_time) FROM ${t}$snapshots WHERE snapshot_id = 2`);
-    for (const settings of [{ 'scan.startup.timestamp-millis': `${millis}` }, { 'scan.startup.snapshot-id': '2' }]) {
+    const [[millis]] = await lake.rows(
+      `SELECT epoch_ms(commit_time) FROM ${t}$snapshots WHERE snapshot_id = 2`,
+    );
+    for (const settings of [
+      { 'scan.startup.timestamp-millis': `${millis}` },
+      { 'scan.startup.snapshot-id': '2' },
+    ]) {
       expect((await (await follow(t, settings as any)).next()).changes).toEqual(['-U 1 1', '+U 1 2']);
     }
   });
@@ -113,13 +166,25 @@ describe('a stream', () => {
 });
 
 describe('a checkpoint', () => {
-  const at = (sequence: number): Checkpoint => ({ job: 'a/job', sequence, source: 's', position: `p${sequence}`, state: Uint8Array.of(sequence) });
+  const at = (sequence: number): Checkpoint => ({
+    job: 'a/job',
+    sequence,
+    source: 's',
+    position: `p${sequence}`,
+    state: Uint8Array.of(sequence),
+  });
 
   async function commit(name: string, checkpoint: Checkpoint) {
     const { table, context } = await lookUp(name);
-    const plan = await table.writer!.plan({ statement: 'insert', branches: [{ action: 'insert', columns: table.columns }] }, context);
+    const plan = await table.writer!.plan(
+      { statement: 'insert', branches: [{ action: 'insert', columns: table.columns }] },
+      context,
+    );
     const transaction = await plan.begin({ number: 1, contended: false });
-    await transaction.write(1, { branch: 0, rows: context.runtime.rowSource(table.columns, `SELECT ${checkpoint.sequence}, 0`, 1) });
+    await transaction.write(1, {
+      branch: 0,
+      rows: context.runtime.rowSource(table.columns, `SELECT ${checkpoint.sequence}, 0`, 1),
+    });
     return transaction.commit({ accepted: [1], checkpoint }).catch(async (error) => {
       await transaction.rollback();
       throw error;
@@ -132,13 +197,24 @@ describe('a checkpoint', () => {
     const checkpoints = table.writer!.checkpoints!;
     await commit(t, at(1));
     const rivals = await Promise.allSettled([commit(t, at(2)), commit(t, at(2))]);
-    expect(rivals.map((each: any) => each.reason?.code ?? each.status).sort()).toEqual(['POSITION_CONFLICT', 'fulfilled']);
+    expect(rivals.map((each: any) => each.reason?.code ?? each.status).sort()).toEqual([
+      'POSITION_CONFLICT',
+      'fulfilled',
+    ]);
     await lake.run(`CALL lake.sys.compact('${t}'); CALL lake.sys.expire_snapshots('${t}', retain_max => 1)`);
-    await lake.run(`CALL lake.sys.remove_orphan_files('${t}', older_than => TIMESTAMPTZ '2999-01-01 00:00:00+00')`);
+    await lake.run(
+      `CALL lake.sys.remove_orphan_files('${t}', older_than => TIMESTAMPTZ '2999-01-01 00:00:00+00')`,
+    );
     expect(await checkpoints.claim('a/job', context)).toEqual(at(2));
-    expect([await lake.rows(`SELECT id FROM ${t}`), filesUnder(lake.directoryOf(t), /state-/).length]).toEqual([[[1], [2]], 1]);
+    expect([
+      await lake.rows(`SELECT id FROM ${t}`),
+      filesUnder(lake.directoryOf(t), /state-/).length,
+    ]).toEqual([[[1], [2]], 1]);
 
-    expect([await checkpoints.reset('a/job', context), await checkpoints.reset('a/job', context)]).toEqual([true, false]);
+    expect([await checkpoints.reset('a/job', context), await checkpoints.reset('a/job', context)]).toEqual([
+      true,
+      false,
+    ]);
     expect(await checkpoints.list(context)).toEqual([]);
     await commit(t, at(1));
   });
@@ -148,7 +224,10 @@ describe('a checkpoint', () => {
     for (const sequence of [1, 2]) await commit(t, at(sequence));
     await lake.run(`CALL lake.sys.rollback_to('${t}', 1)`);
     const { table, context } = await lookUp(t);
-    expect(await table.writer!.checkpoints!.claim('a/job', context)).toMatchObject({ position: 'p1', state: at(1).state });
+    expect(await table.writer!.checkpoints!.claim('a/job', context)).toMatchObject({
+      position: 'p1',
+      state: at(1).state,
+    });
     await expect(commit(t, at(3))).rejects.toMatchObject(failure('POSITION_CONFLICT'));
   });
 });

@@ -4,7 +4,14 @@ import { join } from 'node:path';
 import { afterAll, afterEach, beforeAll, expect } from '@jest/globals';
 import type { DataType } from '@millrace/core';
 import { createEngine, type Engine, type StatementOptions } from '@millrace/engine';
-import { openTableStore, tableStore, type TableStoreOptions, type NewTable, type ScanOptions, type TableStore } from '@millrace/table-store';
+import {
+  openTableStore,
+  tableStore,
+  type TableStoreOptions,
+  type NewTable,
+  type ScanOptions,
+  type TableStore,
+} from '@millrace/table-store';
 
 /** A directory that is removed after the file's tests. */
 export function temporaryDirectory() {
@@ -104,7 +111,9 @@ export function useLake(options: Partial<TableStoreOptions> = {}) {
     async create(definition: string, properties: Record<string, string> = {}) {
       const name = `t${++tables}`;
       const options = Object.entries(properties).map(([key, value]) => `'${key}' = '${value}'`);
-      await first.run(`CREATE TABLE ${name} ${definition}${options.length > 0 ? ` WITH (${options.join(', ')})` : ''}`);
+      await first.run(
+        `CREATE TABLE ${name} ${definition}${options.length > 0 ? ` WITH (${options.join(', ')})` : ''}`,
+      );
       return name;
     },
   };
