@@ -110,6 +110,6 @@ function showValue(datum: Datum, { type, source }: BoundField): string {
     case 'hour':
       return `${fromDatum(Math.floor(count / 24), types.date) as string}-${within(24, 0)}`;
     default:
-      return String(fromDatum(datum, type) as string | number);
+      return `${fromDatum(datum, type) as string}`;
   }
 }

@@ -2,15 +2,16 @@ import { MillraceError } from '@millrace/core';
 import { duckType, literal } from '@millrace/duckdb';
 import { groupBy, unique } from '../../data/collections.js';
 import { fromDatum } from '../../data/datum.js';
-import { readParquet } from '../../data/parquet-reader.js';
+import { parquetPathList, readParquet } from '../../data/parquet-reader.js';
 import type { Scratch } from '../../data/scratch.js';
 import { unionAll } from '../../data/sql.js';
+import { corrupt } from '../../io/file-system.js';
 import type { ManifestEntry } from '../format/manifest.js';
 import { parseNameMapping } from '../format/name-mapping.js';
 import { dataTypeOf, type NestedField } from '../format/schema.js';
 import { NAME_MAPPING } from '../table/properties.js';
 import { encrypted, type TableState } from '../table/table-state.js';
-import { asField, nodeOf, nullOf, readLayouts, type FileNode } from './file-layout.js';
+import { asField, nodeOf, nullOf, readLayouts, type FileNode, type Layout } from './file-layout.js';
 
 export interface Reading {
   readonly state: TableState;
@@ -27,20 +28,13 @@ export async function fileQuery(
   entries: readonly ManifestEntry[],
   fields: readonly NestedField[],
   labels: FileLabels,
-  { state, scratch, signal }: Reading,
+  reading: Reading,
 ): Promise<string> {
+  const { state } = reading;
   entries.forEach(checkReadable);
-  const borrowed = await state.site.fileSystem.borrow(
-    entries.map(({ file }) => ({
-      path: state.paths.readable(file.file_path),
-      size: Number(file.file_size_in_bytes),
-    })),
-    signal,
-  );
-  scratch.defer(() => borrowed.release());
-  const layouts = await readLayouts(borrowed.localPaths, scratch.runtime);
+  const { localPaths, layouts } = await openFiles(entries, reading);
   const layoutOf = new Map(layouts.flatMap((layout) => layout.localPaths.map((path) => [path, layout])));
-  const files = entries.map((entry, index) => ({ entry, localPath: borrowed.localPaths[index]! }));
+  const files = entries.map((entry, index) => ({ entry, localPath: localPaths[index]! }));
   const mappingText = state.metadata.properties[NAME_MAPPING];
 
   const queries = [...groupBy(files, ({ localPath }) => layoutOf.get(localPath)!)].map(
@@ -87,6 +81,36 @@ export async function fileQuery(
     },
   );
   return unionAll(queries);
+}
+
+/**
+ * Tools that rewrite a table's files in place leave their recorded sizes behind. Such a file is accepted if
+ * its footer is whole and counts the recorded rows.
+ */
+async function openFiles(
+  entries: readonly ManifestEntry[],
+  { state, scratch, signal }: Reading,
+): Promise<{ localPaths: readonly string[]; layouts: Layout[] }> {
+  const { fileSystem } = state.site;
+  const files = entries.map(({ file }) => ({ path: state.paths.readable(file.file_path), size: Number(file.file_size_in_bytes) }));
+  let sizesAgree = true;
+  const borrowed = await fileSystem.borrow(files, signal).catch((error: unknown) => {
+    if (!(error instanceof MillraceError) || error.code !== 'CORRUPT_DATA') throw error;
+    sizesAgree = false;
+    return fileSystem.borrow(files.map(({ path }) => ({ path })), signal);
+  });
+  scratch.defer(() => borrowed.release());
+  const { localPaths } = borrowed;
+  const layouts = await readLayouts(localPaths, scratch.runtime);
+  if (!sizesAgree) {
+    const footers = await scratch.runtime.query(`SELECT file_name, num_rows FROM parquet_file_metadata(${parquetPathList(localPaths)})`);
+    const counts = new Map(footers.map((footer) => [footer.file_name, Number(footer.num_rows)]));
+    entries.forEach(({ file }, index) => {
+      const count = counts.get(localPaths[index]);
+      if (count !== Number(file.record_count)) throw corrupt(files[index]!.path, `has ${count} rows, and the table records ${file.record_count}`);
+    });
+  }
+  return { localPaths, layouts };
 }
 
 function checkReadable({ file }: ManifestEntry): void {
