@@ -2,8 +2,10 @@ import { isCarriedAsText, type StatementContext } from '@millrace/core';
 import type { Load, Staging, TemporaryTables } from '@millrace/jdbc-base';
 import type { PostgresTable } from './catalog/metadata.js';
 import type { PostgresConnection } from './driver/connection.js';
-import { blameLoadedColumn } from './driver/errors.js';
+import { blameLoadedColumn, isServerError } from './driver/errors.js';
 import { lockKey, quoteName } from './sql.js';
+
+const BAD_CHARACTER = '22021';
 
 const TEMPORARY: TemporaryTables = {
   qualify: (name) => `pg_temp.${name}`,
@@ -46,8 +48,17 @@ async function load(
   try {
     return await connection.copyIn(job.table, job.names.map(quoteName).join(', '), job.rows.csv());
   } catch (error) {
+    if (isServerError(error) && error.code === BAD_CHARACTER)
+      error.column = await columnWithNul(job, context);
     throw blameLoadedColumn(error, job);
   }
+}
+
+/** The server checks the encoding of a line before it cuts the line into columns. */
+async function columnWithNul({ rows }: Load, { runtime }: StatementContext): Promise<string | undefined> {
+  const tests = rows.columns.map((_, index) => `bool_or(contains(c${index}::VARCHAR, chr(0))) AS c${index}`);
+  const [found] = await runtime.query(`SELECT ${tests.join(', ')} FROM (${rows.sql})`);
+  return rows.columns.find((_, index) => found?.[`c${index}`] === true)?.name;
 }
 
 /** Before version 18, COPY takes a line of just `\.` for the end of its data. */
