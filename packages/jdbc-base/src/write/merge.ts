@@ -210,9 +210,8 @@ export class Merge implements WriteTransaction {
         lockTable: () => transaction.lockTable(target.table),
       });
     }
-    if (!target.request.overwrite) return changes.apply(true);
-    const { count: deleted } = await session.query(`DELETE FROM ${database.sql.table(target.table.name)}`);
-    return { ...(await changes.apply(true)), deleted };
+    if (target.request.overwrite) await session.query(`DELETE FROM ${database.sql.table(target.table.name)}`);
+    return changes.apply(true);
   }
 
   private acceptedChanges(sink: SinkId): Changes {
