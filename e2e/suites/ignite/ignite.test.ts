@@ -62,13 +62,13 @@ describe('keys and filters', () => {
     db,
     {
       ...COMMON_KEYS,
-      DATE: ["DATE '0001-01-01'", "DATE '1969-12-31'", "DATE '9999-12-31'"],
       TIME: ["TIME '00:00:00'", "TIME '00:00:00.001'", "TIME '23:59:59.999'"],
       UUID: ["'00000000-0000-0000-f000-000000000001'::UUID", "'f0000000-0000-4000-8000-000000000001'::UUID"],
       VARBINARY: ["from_hex('00')", "from_hex('7f')", "from_hex('80ff')"],
     },
     {
       DOUBLE: ["'-Infinity'::DOUBLE", '0.1::DOUBLE', "'NaN'::DOUBLE"],
+      DATE: ["DATE '0001-01-01'", "DATE '1969-12-31'", "DATE '9999-12-31'"],
       REAL: ['0.1::REAL'],
       BOOLEAN: ['false', 'true'],
     },
@@ -80,6 +80,13 @@ describe('keys and filters', () => {
     expect(await db.execute(`UPDATE ${t} SET k = k + 0, n = 5 WHERE k = 1.50`)).toMatchObject({ updated: 1 });
     expect(await db.execute(`DELETE FROM ${t} WHERE k = 2`)).toMatchObject({ deleted: 1 });
     expect(await db.native(`SELECT n FROM ${t}`)).toEqual(['5']);
+  });
+
+  test('a DATE can be the key', async () => {
+    const t = db.name();
+    await db.execute(`CREATE TABLE ${t} (k DATE, n INT, PRIMARY KEY (k)); INSERT INTO ${t} VALUES ('2024-02-28', 1)`);
+    await db.execute(`UPDATE ${t} SET k = k + 1; UPDATE ${t} SET n = 2`);
+    expect(await db.rows(`SELECT * FROM ${t}`)).toEqual(['2024-02-29|2']);
   });
 
   test('a key of two columns may hold NULL', async () => {

@@ -61,6 +61,14 @@ describe('keys and filters', () => {
     expect(await db.native(`SELECT n FROM ${t}`)).toEqual(['2']);
   });
 
+  test('a key of a time and bytes finds its row', async () => {
+    const t = await db.table('ts TIMESTAMP NOT NULL, b VARBINARY NOT NULL CONSTRAINT pk PRIMARY KEY (ts, b)');
+    const moments = ['0001-01-01 00:00:00.000001', '1969-12-31 23:59:59.999999999', '1969-12-31 23:59:59.999999998'];
+    for (const moment of moments) await db.native(`UPSERT INTO ${t} VALUES ('${moment}', DECODE('00ff', 'HEX'))`);
+    expect(await db.execute(`DELETE FROM ${t}`)).toMatchObject({ deleted: 3 });
+    expect(await db.native(`SELECT b FROM ${t}`)).toEqual([]);
+  });
+
   test('a salted table in a schema, with a descending key and two column families', async () => {
     const t = `SALES.${db.name()}`;
     await db.native(`CREATE TABLE ${t} (a VARCHAR, b BIGINT NOT NULL, x.n INTEGER, y.m INTEGER
@@ -68,9 +76,6 @@ describe('keys and filters', () => {
     try {
       await db.execute(`INSERT INTO ${t} VALUES ('k', 1, 1, 1), ('k', 2, 2, 2), (NULL, 3, 3, 3)`);
       await db.execute(`UPDATE ${t} SET b = b + 10, n = NULL WHERE a = 'k' AND b < 2`);
-      await expect(db.execute(`DELETE FROM ${t}`)).rejects.toMatchObject(
-        failure('NOT_SUPPORTED', /A is NULL/),
-      );
       expect(await db.rows(`SELECT * FROM ${t} ORDER BY m`)).toEqual([
         'k|11|NULL|1',
         'k|2|2|2',
@@ -160,7 +165,6 @@ describe('tables', () => {
 
   test.each([
     ['CREATE TABLE {t} (id INT, n INT)', /no primary key/],
-    ['CREATE TABLE {t} (id INT, n INT NOT NULL, PRIMARY KEY (id))', /not null/],
     ['CREATE TABLE {t} (id INT, "a""b" INT, PRIMARY KEY (id))', /quote/],
     ['CREATE TABLE {t} (id INT, t TIME, PRIMARY KEY (id))', /no type/],
     ['CREATE SCHEMA db.{t}', /isNamespaceMappingEnabled/],

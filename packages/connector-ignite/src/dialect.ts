@@ -27,7 +27,15 @@ const merging: Merging<SqlTable> = {
   },
 };
 
+/** A DATE cannot be a cache's key by itself, so Ignite must wrap it in an object. */
+function createTable(table: string, elements: readonly string[]): string {
+  const key = /^PRIMARY KEY \(("[^"]*")\)$/.exec(elements.at(-1) ?? '')?.[1];
+  const wraps = key !== undefined && elements.some((element) => element.startsWith(`${key} DATE`));
+  return `CREATE TABLE ${table} (${elements.join(', ')})${wraps ? ' WITH "wrap_key=true"' : ''}`;
+}
+
 const ddl: Partial<DdlSyntax> = {
+  createTable,
   createSchema: () => refuse("create a schema. List it under sqlSchemas in the nodes' configuration"),
   dropSchema: () => refuse('drop a schema'),
   renameTable: () => refuse('rename a table'),

@@ -11,10 +11,11 @@ import {
   decimalParts,
   javaCalendarRefuses,
   javaLengthRefuses,
-  timestampParts,
+  type RowIdColumn,
   type SqlColumn,
   type SqlType,
 } from '@millrace/jdbc-base';
+import { timestampText } from './driver/cells.js';
 
 /** A row of JDBC's `getColumns`. */
 export interface Described {
@@ -37,6 +38,9 @@ const COMPARABLE = { equality: EXACT, order: EXACT } as const;
 const LARGEST_EXPONENT = 120;
 const EMPTY = "Phoenix stores an empty value as NULL. Write NULL, as with NULLIF(value, '')";
 
+/** In milliseconds, by Phoenix's calendar, which is Julian before 1582. */
+const YEAR_ONE = -62_135_769_600_000;
+
 const INTEGERS: Readonly<Record<string, DataType>> = {
   TINYINT: types.tinyint,
   SMALLINT: types.smallint,
@@ -46,9 +50,11 @@ const INTEGERS: Readonly<Record<string, DataType>> = {
   LONG: types.bigint,
 };
 
-export function describedColumn(described: Described): SqlColumn {
+export function describedColumn(described: Described): RowIdColumn {
   const { name, notNull, hasDefault } = described;
-  return { name, notNull, hasDefault, ...typed(described.typeName, described) };
+  // The driver finds a NULL in a key, too.
+  const matches = (column: string, value: string): string => `${column} = ${value}`;
+  return { name, notNull, hasDefault, matches, ...typed(described.typeName, described) };
 }
 
 export function columnFor({ name, type, notNull }: Column): SqlColumn {
@@ -128,7 +134,8 @@ function typed(name: string, { size, scale, inKey }: Partial<Described> = {}): T
           ? `it takes exactly ${size} bytes`
           : undefined;
       };
-      return { type: types.binary, sql: { name: sized, refuses } };
+      const literal = (text: string): string => `DECODE('${text.slice(2)}', 'HEX')`;
+      return { type: types.binary, sql: { name: sized, refuses, literal } };
     }
     case 'DATE':
     case 'TIME':
@@ -189,10 +196,7 @@ function temporal(name: string, signed: string): Typed {
   const refuses: Refusal = (text) =>
     javaCalendarRefuses(text, hasNanos ? 9 : 3) ??
     (signed !== name && text < '1970' ? 'it starts in 1970' : undefined);
-  const spell: Refusal = (text) => {
-    const { date, time, fraction } = timestampParts(text)!;
-    return `${signed} '${date} ${time}.${fraction.padEnd(3, '0')}'`;
-  };
+  const spell: Refusal = (text) => `${signed} '${timestampText(text)}'`;
   const read = (column: string): string => {
     const nanos = `TO_CHAR((CAST(${column} AS DECIMAL) - TO_NUMBER(${column})) * 1000000, '000000')`;
     const text = `TO_CHAR(${column}, 'yyyy-MM-dd HH:mm:ss.SSS')${hasNanos ? ` || ${nanos}` : ''}`;
@@ -202,9 +206,6 @@ function temporal(name: string, signed: string): Typed {
   const { type, sql } = comparable(types.timestamp(hasNanos ? 6 : 3), name, refuses, spell);
   return { type, mayExceedType: hasNanos, sql: { ...sql, read } };
 }
-
-/** In milliseconds, by Phoenix's calendar, which is Julian before 1582. */
-const YEAR_ONE = -62_135_769_600_000;
 
 function array(name: string, { type, hidden }: Typed): Typed {
   if (hidden || type.kind === 'timestamp' || type.kind === 'numeric') return unreadable(name);

@@ -4,10 +4,12 @@ import type { AddressInfo } from 'node:net';
 import { afterEach, describe, expect, test } from '@jest/globals';
 import { OptionReader, types } from '@millrace/core';
 import { readEndpoint } from '@millrace/jdbc-base';
-import { cellOf, textOf } from '../src/driver/cells.js';
+import { textOf } from '../src/driver/cells.js';
 import { PhoenixConnection } from '../src/driver/connection.js';
+import { spelledDeletes } from '../src/driver/deletes.js';
 import { serverError, translateError } from '../src/driver/errors.js';
 import { REP } from '../src/driver/messages.js';
+import { columnFor } from '../src/types.js';
 
 test.each([
   ['1E+2', '100'],
@@ -18,13 +20,13 @@ test.each([
   expect(textOf({ isArray: false, elements: [], scalar: { rep: REP.decimal, text } })).toBe(plain);
 });
 
-test.each([
-  ['2024-03-10T02:30:00.123456', { rep: REP.decimal, text: '1710037800123.456' }],
-  ['1969-12-31 23:59:59.5', { rep: REP.decimal, text: '-500.0' }],
-  ['1969-12-31 23:59:59.9999', { rep: REP.string, text: '1969-12-31 23:59:59.9999' }],
-  ['0001-01-01 00:00:00', { rep: REP.string, text: '0001-01-01 00:00:00.000' }],
-])('the timestamp %s is bound', (text, cell) => {
-  expect(cellOf(text, types.timestamp())).toEqual(cell);
+test('a delete by time or by NULL is spelled out, and a name stays a name', () => {
+  const columns = [columnFor({ name: 'a = ?', type: types.string }), columnFor({ name: 't', type: types.timestamp() })];
+  const rows = [[null, '2024-03-10T02:30:00.5'], ["$&'\\= ?", '0001-01-01 00:00:00.000001']];
+  expect(spelledDeletes('DELETE FROM "x" WHERE "a = ?" = ? AND "t" = ?', columns, rows)).toEqual([
+    `DELETE FROM "x" WHERE "a = ?" IS NULL AND "t" = TIMESTAMP '2024-03-10 02:30:00.500'`,
+    `DELETE FROM "x" WHERE "a = ?" = '$&''\\\\= ?' AND "t" = TIMESTAMP '0001-01-01 00:00:00.000001'`,
+  ]);
 });
 
 test('a connection that the server has forgotten may be tried again', () => {

@@ -2,8 +2,6 @@ import { MillraceError, types, valueToText, type DataType } from '@millrace/core
 import { timestampParts } from '@millrace/jdbc-base';
 import { REP, type Cell, type Value } from './messages.js';
 
-const GREGORIAN_START = Date.UTC(1582, 9, 15);
-
 /** A FLOAT travels as the bits of its value. */
 const bits = new DataView(new ArrayBuffer(4));
 
@@ -55,7 +53,7 @@ export function cellOf(text: string | null, type: DataType): Cell {
   if (text === null) return { rep: REP.null, isNull: true };
   switch (type.kind) {
     case 'timestamp':
-      return timestampCell(text, type.precision);
+      return { rep: REP.string, text: timestampText(text) };
     case 'boolean':
       return { rep: REP.boolean, boolean: text.startsWith('t') };
     case 'tinyint':
@@ -78,19 +76,8 @@ export function cellOf(text: string | null, type: DataType): Cell {
   }
 }
 
-/**
- * Avatica's own timestamps drop what is finer than a millisecond. Phoenix also takes a count of milliseconds, and
- * a string, which it cannot compare with a key. The string serves where it would misread the count.
- */
-function timestampCell(text: string, precision: number): Cell {
+/** Avatica's own timestamps drop what is finer than a millisecond, and Phoenix parses a string in GMT. */
+export function timestampText(text: string): string {
   const parts = timestampParts(text);
-  if (!parts) return { rep: REP.string, text };
-  const { date, time, fraction } = parts;
-  const milliseconds = Date.parse(`${date}T${time}.${fraction.padEnd(3, '0').slice(0, 3)}Z`);
-  const finer = fraction.slice(3);
-  if (!(milliseconds >= (finer ? 0 : GREGORIAN_START))) {
-    return { rep: REP.string, text: `${date} ${time}.${fraction.padEnd(3, '0')}` };
-  }
-  if (precision <= 3) return { rep: REP.long, integer: String(milliseconds) };
-  return { rep: REP.decimal, text: `${milliseconds}.${finer || 0}` };
+  return parts ? `${parts.date} ${parts.time}.${parts.fraction.padEnd(3, '0')}` : text;
 }

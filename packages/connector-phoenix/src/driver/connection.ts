@@ -9,6 +9,7 @@ import type {
   TextRow,
 } from '@millrace/jdbc-base';
 import { cellOf, textOf } from './cells.js';
+import { spelledDeletes } from './deletes.js';
 import { ConnectionLost } from './errors.js';
 import type { Replies, ResultSet } from './messages.js';
 import { Transport } from './transport.js';
@@ -86,10 +87,7 @@ export class PhoenixConnection implements Connection {
   ): Promise<number> {
     progress.inDoubt = 0;
     try {
-      const batches = rows.map((row) => ({
-        parameters: columns.map(({ type }, index) => cellOf(row[index] ?? null, type)),
-      }));
-      await this.call('ExecuteBatch', { statement: await this.prepare(sql), batches });
+      await this.sendBatch(sql, columns, rows);
       progress.inDoubt = rows.length;
       await this.call('Commit');
       return rows.length;
@@ -117,6 +115,19 @@ export class PhoenixConnection implements Connection {
       await this.release(statement);
       throw error;
     }
+  }
+
+  private async sendBatch(sql: string, columns: readonly SqlColumn[], rows: readonly TextRow[]): Promise<void> {
+    const commands = spelledDeletes(sql, columns, rows);
+    if (commands) {
+      const { statement } = await this.call('CreateStatement');
+      await this.call('PrepareAndExecuteBatch', { statement, commands });
+      return this.release(statement);
+    }
+    const batches = rows.map((row) => ({
+      parameters: columns.map(({ type }, index) => cellOf(row[index] ?? null, type)),
+    }));
+    await this.call('ExecuteBatch', { statement: await this.prepare(sql), batches });
   }
 
   private async prepare(sql: string): Promise<number> {

@@ -9,7 +9,6 @@ const CODES: Readonly<Record<string, ErrorCode>> = {
   '506': 'NOT_SUPPORTED',
   '509': 'NOT_SUPPORTED',
   '514': 'ALREADY_EXISTS',
-  '517': 'NOT_SUPPORTED',
   '721': 'ALREADY_EXISTS',
   '722': 'SCHEMA_NOT_FOUND',
   '725': 'NOT_SUPPORTED',

@@ -28,6 +28,7 @@ export const SCHEMA = `
     string connection = 1; string sql = 2; uint32 statement = 4; int64 maxRows = 5; int32 frameRows = 6;
   }
   message ExecuteBatchRequest { string connection = 1; uint32 statement = 2; repeated Batch batches = 3; }
+  message PrepareAndExecuteBatchRequest { string connection = 1; uint32 statement = 2; repeated string commands = 3; }
   message FetchRequest {
     string connection = 1; uint32 statement = 2; uint64 offset = 3; uint32 oldFrameRows = 4; int32 frameRows = 5;
   }
@@ -95,7 +96,7 @@ export interface ResultSet {
   readonly count: Int64;
 }
 
-/** The reply to each request whose reply says anything. */
+/** The reply to each request. */
 export interface Replies {
   OpenConnection: unknown;
   ConnectionSync: unknown;
@@ -104,6 +105,7 @@ export interface Replies {
   Rollback: unknown;
   CloseStatement: unknown;
   ExecuteBatch: unknown;
+  PrepareAndExecuteBatch: unknown;
   CreateStatement: { readonly statement: number };
   Prepare: { readonly handle: { readonly id: number } };
   PrepareAndExecute: { readonly results: readonly ResultSet[] };
