@@ -28,6 +28,9 @@ import { sendAll, Staging } from './write/staging.js';
 
 const notSupported = (message: string): MillraceError => new MillraceError('NOT_SUPPORTED', message);
 
+/** A subject that an option names may serve other topics too. */
+const ownSubjects = (topic: string): string[] => [`${topic}-key`, `${topic}-value`];
+
 export class KafkaDdl implements Ddl {
   constructor(private readonly catalog: Catalog) {}
 
@@ -117,11 +120,15 @@ export class KafkaDdl implements Ddl {
     { signal }: StatementContext,
     fill?: (transaction: Transaction) => Promise<unknown>,
   ): Promise<Outcome> {
-    const { cluster, definitions } = this.catalog;
+    const { cluster, definitions, registry } = this.catalog;
     let topic: Topic | undefined;
+    const newSubjects: string[] = [];
     try {
       return await applyOnce(this.catalog, change, signal, async (transaction) => {
         topic = await createTopic(cluster, name, specification, NEVER_ABORTED);
+        for (const subject of layout.formats.format === 'avro-confluent' ? ownSubjects(name) : []) {
+          if (!(await registry!.latest(subject, signal))) newSubjects.push(subject);
+        }
         // Making an encoder registers the schemas.
         await layout.encoder?.(layout.columns.map((column) => column.name));
         await definitions.write(transaction, [definitionEntry(topic, definition)], signal);
@@ -129,7 +136,10 @@ export class KafkaDdl implements Ddl {
       });
     } catch (error) {
       const mayBeCommitted = error instanceof MillraceError && error.code === 'COMMIT_OUTCOME_UNKNOWN';
-      if (topic && !mayBeCommitted) await deleteTopic(cluster, topic, NEVER_ABORTED).catch(() => {});
+      if (topic && !mayBeCommitted) {
+        const subjects = newSubjects.map((subject) => registry!.deleteSubject(subject, NEVER_ABORTED));
+        await Promise.allSettled([deleteTopic(cluster, topic, NEVER_ABORTED), ...subjects]);
+      }
       throw error;
     }
   }
@@ -142,8 +152,7 @@ export class KafkaDdl implements Ddl {
     await definitions.refresh(signal);
     if (definitions.bytes(name)) await definitions.write(transaction, [[name, null]], signal);
     await deleteTopic(cluster, topic, signal);
-    // Only these two are the topic's own. A subject that an option names may serve other topics.
-    for (const side of ['key', 'value']) await registry?.deleteSubject(`${name}-${side}`, signal);
+    for (const subject of ownSubjects(name)) await registry?.deleteSubject(subject, signal);
   }
 
   private async alter(

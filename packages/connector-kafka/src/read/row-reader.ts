@@ -133,7 +133,7 @@ export class RowReader {
       return;
     }
     const advice = isBadRecord(cause) ? " SET 'errors.dead-letter-table' puts such records aside." : '';
-    const message = `Cannot read the record at topic ${name}, ${place}. ${cause.message}.${advice}`;
+    const message = `Cannot read the record at topic ${name}, ${place}. ${cause.message.replace(/\.$/, '')}.${advice}`;
     throw new MillraceError(cause.code, message, { cause });
   }
 }

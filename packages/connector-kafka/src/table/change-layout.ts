@@ -67,12 +67,15 @@ export async function changeLayout(source: ChangeTopic, signal: AbortSignal): Pr
   );
   const { debezium } = source.options;
   const read = imageReader(columns, found.row, debezium);
+  // Unless the source logs whole rows, an old row is its key among made-up values, such as '' for a UUID.
+  const readOld = changes === 'retract' ? read : imageReader(columns, found.row, debezium, primaryKey);
   return {
     columns: [...columns, ...flags],
     primaryKey,
     changes,
     formats: { format },
-    decoder: () => eventDecoder({ columns, primaryKey, changes, debezium, decodeKey, decodeValue, read }),
+    decoder: () =>
+      eventDecoder({ columns, primaryKey, changes, debezium, decodeKey, decodeValue, read, readOld }),
   };
 }
 
@@ -124,6 +127,7 @@ interface Events extends Pick<Layout, 'columns' | 'primaryKey' | 'changes'> {
   readonly decodeKey: ConnectDecoder;
   readonly decodeValue: ConnectDecoder;
   readonly read: ImageReader;
+  readonly readOld: ImageReader;
 }
 
 function eventDecoder({
@@ -134,6 +138,7 @@ function eventDecoder({
   decodeKey,
   decodeValue,
   read,
+  readOld,
 }: Events): RecordDecoder {
   const keyIndexes = primaryKey.map((name) => columns.findIndex((column) => column.name === name));
   const flagged = [...columns.keys()].filter((index) => columns[index]!.presence);
@@ -148,8 +153,6 @@ function eventDecoder({
     });
     return [...cells, ...flagged.map((index) => image[index] !== UNAVAILABLE)];
   };
-  const keyOnly = (image: Image): Image =>
-    image.map((cell, index) => (keyIndexes.includes(index) ? cell : null));
 
   return (record, emit) => {
     if (record.valueLength < 0) return;
@@ -166,12 +169,12 @@ function eventDecoder({
     }
     if (!['c', 'r', 'u', 'd'].includes(op)) throw corrupt(`Its 'op' is ${displayValue(op)}`);
     const rowSchema = schema && rowSchemaOf(schema);
-    const before = op === 'u' || op === 'd' ? read(event.before, rowSchema) : undefined;
+    const before = op === 'u' || op === 'd' ? readOld(event.before, rowSchema) : undefined;
     if (!before && changes === 'retract' && (op === 'u' || op === 'd'))
       throw needsFullImage('lacks the old row');
     if (op === 'd') {
       const key = before || record.keyLength < 0 ? undefined : decodeKey(record.key!);
-      const image = before ?? (key && read(key.payload, key.schema));
+      const image = before ?? (key && readOld(key.payload, key.schema));
       if (!image) throw corrupt('It deletes a row, but has neither the old row nor a key');
       return emit(rowOf(image), '-D');
     }
@@ -183,7 +186,7 @@ function eventDecoder({
       before &&
       keyIndexes.some((index) => before[index] !== null && !isDeepStrictEqual(before[index], image[index]))
     ) {
-      emit(rowOf(keyOnly(before)), '-D');
+      emit(rowOf(before), '-D');
     }
     emit(after, op === 'u' ? '+U' : '+I');
   };

@@ -28,15 +28,17 @@ function byName<T>(
   );
 }
 
-/** `latest` gives the defaults of columns that were added after a row was written. */
+/** `latest` gives the defaults of columns that were added after a row was written. With `only`, other columns are null. */
 export function imageReader(
   columns: readonly Column[],
   latest: ConnectSchema | undefined,
   { placeholder, decimals }: DebeziumOptions,
+  only?: readonly string[],
 ): ImageReader {
   const isPlaceholder = placeholderTest(placeholder);
 
   function cellReader({ name, type }: Column, writer: ConnectSchema | undefined): CellReader {
+    if (only && !only.includes(name)) return () => null;
     const convert = converter(type, 'text', name);
     const [field, current] = [writer, latest].map((schema) =>
       byName(schema?.fields, ({ field }) => field, name),
