@@ -3,6 +3,7 @@ import { columnType, ORACLE_TYPE } from './column-types.js';
 import { StandInConnection } from './connection.js';
 import { DICTIONARY } from './dictionary.js';
 import { ora } from './errors.js';
+import { Grammar } from './grammar.js';
 import { H2, type H2Result } from './h2.js';
 import { Session } from './session.js';
 import { TableLocks } from './table-locks.js';
@@ -17,6 +18,7 @@ interface User {
 
 /** A test double for an Oracle database: H2 in Oracle mode, and the rules of Oracle's that H2 does not have. */
 export class Instance {
+  readonly grammar = new Grammar();
   readonly locks = new TableLocks();
   readonly users = new Map<string, User>([[ADMIN.user, { password: ADMIN.password, mayCreateTables: true }]]);
   /** For each SCN that was given out, the H2 session that keeps its snapshot. */
@@ -43,6 +45,10 @@ export class Instance {
     if (!password || this.users.get(name)?.password !== password)
       throw ora(1017, 'invalid credential or not authorized; logon denied');
     return new StandInConnection(new Session(this, await this.openSession(name), name));
+  }
+
+  async stop(): Promise<void> {
+    await Promise.all([this.h2.stop(), this.grammar.stop()]);
   }
 
   /** On a session of its own, which commits each statement. */

@@ -32,7 +32,7 @@ export class Session {
 
   async execute(sql: string, binds: H2Binds): Promise<H2Result> {
     this.interrupt = new AbortController();
-    checkStatement(sql);
+    await checkStatement(sql, this.instance.grammar);
     const placeholders = tokensOf(sql).filter((token) => /^:\d/.test(token)).length;
     if (binds.rows.some((row) => row.length !== placeholders)) throw ora(1008, 'not all variables bound');
     if (sql.includes('TO_NUMBER(') && this.parameters.get('NLS_NUMERIC_CHARACTERS') !== "'.,'")

@@ -22,7 +22,7 @@ describe.each(['auto', 'none'])('with staging %s, a value is read and copied exa
     ['tinyint unsigned', '255', '255'],
     ['decimal(65,30)', WIDE, WIDE],
     ['float', '16777215', '16777215'],
-    ['float(7,2)', '0.1', String(Math.fround(0.1))],
+    ['float(7,2)', '0.1', '0.1'],
     ['double', '1.7976931348623157e308', '1.7976931348623157e+308'],
     ['bit(1)', "b'1'", 'true'],
     ['bit(64)', '18446744073709551615', '18446744073709551615'],

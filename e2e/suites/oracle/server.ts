@@ -128,7 +128,7 @@ export function useOracle(characterSet?: string) {
       for (const user of users) await admin!.rows(`DROP USER ${user} CASCADE`);
       await admin?.raw.close();
     } finally {
-      await standIn?.h2.stop();
+      await standIn?.stop();
       oracledb.getConnection = original;
     }
   });

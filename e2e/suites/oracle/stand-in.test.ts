@@ -1,6 +1,5 @@
 import { describe, expect, test } from '@jest/globals';
 import oracledb from 'oracledb';
-import { syntaxError } from '../../doubles/oracle/grammar.js';
 import { failure, lines } from '../../support/lines.js';
 import { useOracle } from './server.js';
 
@@ -17,7 +16,7 @@ describe('the grammar refuses', () => {
     'MERGE INTO a t USING b s ON t.id = s.id WHEN MATCHED THEN UPDATE SET t.x = 1',
     'DROP TABLE IF EXISTS a',
     'RELEASE SAVEPOINT a',
-  ])('%s', (sql) => expect(syntaxError(sql)).toBeDefined());
+  ])('%s', (sql) => expect(server.sql(sql)).rejects.toThrow('ORA-00900'));
 });
 
 test('it refuses what Oracle would', async () => {

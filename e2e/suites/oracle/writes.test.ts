@@ -50,7 +50,7 @@ describe.each(['table', 'rows'])('with locking %s', (locking) => {
     const [db, table, rival] = [await server.engine({ locking }), await counters(), await server.rival()];
     await rival.rows(`UPDATE ${table} SET n = n + 100 WHERE id = 1`);
     const merging = db.execute(bump(table));
-    while (!server.sent.some((sql) => sql.startsWith('LOCK'))) await setTimeout(20);
+    while (!server.sent.some((sql) => sql.startsWith('LOCK'))) await Promise.race([merging, setTimeout(20)]);
     await setTimeout(300);
     await rival.raw.commit();
     await merging;

@@ -8,8 +8,8 @@ export const ddl: Partial<DdlSyntax> = {
   createTable: (table, elements) => `CREATE TABLE ${table} (${elements.join(', ')}) ENGINE = InnoDB`,
   renameTable: (from, to) => `RENAME TABLE ${quoteTable(from)} TO ${quoteTable(to)}`,
   modifyColumn,
-  // A column's comment is part of its declaration.
-  comment: (table, column, text) => (column ? [] : `ALTER TABLE ${table} COMMENT = ${text}`),
+  // A column's comment is part of its declaration. A table's takes no parentheses, as a TEXT's constant has.
+  comment: (table, column, text) => (column ? [] : `ALTER TABLE ${table} COMMENT = ${text.replace(/^\((.*)\)$/s, '$1')}`),
 };
 
 /** MODIFY drops whatever it does not state again. */
