@@ -47,7 +47,7 @@ export interface StreamBatch {
 export interface StreamProgress {
   readonly position: string;
   readonly caughtUp: boolean;
-  /** The stream has ended for good. */
+  /** It has ended for good. `false` says that it will, so a job that stops when idle waits for that. */
   readonly finished?: boolean;
 }
 

@@ -39,6 +39,8 @@ export interface Table {
    * this text, as a phrase such as `customers.csv, line 7`.
    */
   locate?(column: string, text: string, context: StatementContext): Promise<string | undefined>;
+  /** The place of each of these rows, which are counted from 1 in the order of a scan with no filter. */
+  places?(rows: readonly number[], context: StatementContext): Promise<readonly string[]>;
   readonly writer?: TableWriter;
   readonly stream?: TableStream;
   /** It is a log of another table's changes, so even a bounded INSERT reads `stream` and applies its deletes. */

@@ -19,6 +19,11 @@ export interface TableWriter {
   plan(request: WriteRequest, context: StatementContext): Promise<WritePlan>;
   /** Offers to run a whole UPDATE or DELETE remotely. On undefined the engine uses `plan`. */
   planDirect?(change: DirectChange, context: StatementContext): Promise<DirectWrite | undefined>;
+  /**
+   * What an INSERT does with a primary key that is already there, unless it fails: the new row replaces the
+   * old one, or the table combines the two by its own rule. A continuous job then need not read the target.
+   */
+  readonly repeatedKeys?: 'replace' | 'combine';
   /** Without it the table cannot be the target of a continuous job. */
   readonly checkpoints?: Checkpoints;
 }

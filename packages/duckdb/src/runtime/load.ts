@@ -83,7 +83,7 @@ async function loadSegments(
       .catch((error: unknown) => {
         throw explained(error, columns, owner);
       });
-    if (csv.length > LONGEST_USUAL_LINE) await rm(path);
+    await rm(path);
   };
   let storing = Promise.resolve();
   try {

@@ -46,6 +46,16 @@ export class CallState {
     return new Settings(new Map([...this.defaults, ...this.session.settings, ...this.overrides]));
   }
 
+  /** A call for a statement that the engine runs on behalf of this one, with none of its guards. */
+  nested(options: StatementOptions, settings: Settings): CallState {
+    const inherited = [...settings.texts].filter(
+      ([key]) => !/^(errors|execution|merge)\./.test(key) || key === 'merge.non-transactional',
+    );
+    const call = new CallState(this.session, options, this.signal, new Map(), new Map());
+    call.settings = () => new Settings(new Map(inherited));
+    return call;
+  }
+
   /** Once the program's rows are stored, the rest of the call must use the same database. */
   async database(settings: Settings): Promise<Database> {
     return this.pinned ?? this.session.engine.database(settings.get(MEMORY_LIMIT));

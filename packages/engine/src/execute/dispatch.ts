@@ -30,7 +30,7 @@ export async function dispatch(run: Run, statement: Statement, text: Fragment): 
     case 'update':
     case 'delete':
     case 'merge':
-      return write(run, statement, receipt());
+      return write(run, statement, receipt(), fingerprint);
     case 'create-table':
       return create(run, statement, fingerprint);
     case 'alter-table':
@@ -57,8 +57,9 @@ async function write(
   run: Run,
   statement: WriteStatement,
   receipt: Receipt | undefined,
+  fingerprint: () => string,
 ): Promise<StatementResult> {
-  const { result, returned } = await runWrite(run, statement, receipt);
+  const { result, returned } = await runWrite(run, statement, receipt, fingerprint);
   if (statement.returning && result.alreadyApplied)
     run.warn('The run id was already applied, so RETURNING has no rows to give');
   return returned ? { ...returned, write: result } : { kind: 'write', ...result };
@@ -71,7 +72,12 @@ async function create(run: Run, statement: CreateTable, fingerprint: () => strin
     const receipt = fills ? run.call.nextReceipt(fingerprint) : undefined;
     await declareTable(run, statement, fingerprint());
     return fills
-      ? write(run, { kind: 'insert', target: name, overwrite: false, partition: [], query }, receipt)
+      ? write(
+          run,
+          { kind: 'insert', target: name, overwrite: false, partition: [], query },
+          receipt,
+          fingerprint,
+        )
       : DONE;
   }
   const result = await createTable(run, statement, run.call.nextReceipt(fingerprint));

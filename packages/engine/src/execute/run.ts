@@ -36,7 +36,11 @@ export class Run implements ResolveHost {
   readonly cleanups: Cleanups = new Cleanups();
   readonly stager: Stager = new Stager(this);
   readonly deadLetters: DeadLetter[] = [];
+  /** The rows and records that were set aside. */
+  rejected?: number;
   attempt = 1;
+  /** Changes how the statement sees the tables that it reads. */
+  adapt = (bound: BoundTable): BoundTable => bound;
   private ids = 0;
   private readonly contexts = new Map<object, StatementContext>();
   private readonly tables = new Map<string, BoundTable>();
@@ -113,9 +117,15 @@ export class Run implements ResolveHost {
       name.parts.map(({ text, quoted }) => [text, quoted]),
       Object.values(wanted ?? {}).map(String),
     ]);
-    const bound = this.tables.get(key) ?? (await requireTable(this, await locate(this, name, wanted), name));
+    const bound =
+      this.tables.get(key) ?? this.adapt(await requireTable(this, await locate(this, name, wanted), name));
     this.tables.set(key, bound);
     return bound;
+  }
+
+  /** Makes each name that meant `old` in the other run mean `bound` in this one. */
+  substitute(other: Run, old: BoundTable, bound: BoundTable): void {
+    for (const [key, each] of other.tables) if (each === old) this.tables.set(key, bound);
   }
 
   /** Before another attempt: what was read from this catalog may have changed. The rest is kept. */

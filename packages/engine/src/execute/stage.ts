@@ -15,6 +15,7 @@ import type { Slot, TableRead } from '../query/tree.js';
 import type { BoundTable } from '../session/bound-table.js';
 import type { Cleanups } from './cleanups.js';
 import { withTaskRetries } from './retry.js';
+import { storeDeadLetters } from './set-aside.js';
 import type { Run } from './run.js';
 
 type Stored = Omit<Staged, 'slots'>;
@@ -72,6 +73,7 @@ export class Stager {
         );
       this.kept.set(bound, kept.set(key, { ...staged.get(read)!, report: this.reports.get(read)! }));
     }
+    await storeDeadLetters(this.run);
   }
 
   forget(bound: BoundTable): void {

@@ -108,6 +108,19 @@ export function slotsOf(relation: Relation): readonly Slot[] {
   }
 }
 
+/** Puts what `replace` gives in the place of each part for which it gives anything. */
+export function substituted(
+  expression: Expression,
+  replace: (part: Expression) => Expression | undefined,
+): Expression {
+  const replacement = replace(expression);
+  if (replacement || !('args' in expression)) return replacement ?? expression;
+  return {
+    ...expression,
+    args: expression.args.map((argument) => substituted(argument, replace)),
+  } as Expression;
+}
+
 /** Equal for two expressions that are written alike. */
 export function signatureOf(expression: Expression): string {
   return JSON.stringify(expression, (key, value: unknown) => {

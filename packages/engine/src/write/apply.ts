@@ -5,9 +5,11 @@ import { explainFailure } from '../execute/failures.js';
 import { resultOf } from '../execute/receipts.js';
 import type { Attempt } from '../execute/retry.js';
 import type { Run } from '../execute/run.js';
+import { storeDeadLetters } from '../execute/set-aside.js';
 import { noRows, requestFor } from '../execute/stage.js';
 import { addSlot } from '../query/resolve/relations.js';
 import type { Slot, TableRead } from '../query/tree.js';
+import { REJECT_TO } from '../session/settings.js';
 import { visibleSlots } from './assignments.js';
 import { computeChanges, type ChangeSet } from './changes.js';
 import { planDirect } from './direct.js';
@@ -16,6 +18,7 @@ import { branchesOf, requestOf, type Write } from './model.js';
 import { narrowTarget } from './narrow.js';
 import { planWrite, writerOf, type PlannedWrite } from './plan-write.js';
 import { previewOf } from './preview.js';
+import { rejectBadRows } from './rejects.js';
 import { prepareReturning } from './returning.js';
 import { evaluateSource, hasAbsentDefaults, splitByPresence, type Source } from './source.js';
 import { writeChanges } from './tasks.js';
@@ -49,9 +52,14 @@ export async function applyWrite(run: Run, given: Write, options: ApplyOptions):
   const sparse = hasAbsentDefaults(write);
   // Tables of the target's own catalog are read inside its transaction.
   const isNear = (read: TableRead): boolean =>
-    !dryRun && !sparse && bound.connector !== undefined && read.bound.connector === bound.connector;
+    !dryRun &&
+    !sparse &&
+    !run.settings.get(REJECT_TO) &&
+    bound.connector !== undefined &&
+    read.bound.connector === bound.connector;
   await run.stager.stageAll(compilation, (read) => !isNear(read));
   const near = [...compilation.plan.reads].filter(isNear);
+  const spared = await rejectBadRows(run, write, planned);
   let source = near.length === 0 ? await evaluateSource(run, write, compilation) : undefined;
   if (sparse) {
     write = await splitByPresence(run, write, source!);
@@ -75,7 +83,14 @@ export async function applyWrite(run: Run, given: Write, options: ApplyOptions):
       );
     }
     source ??= await evaluateSource(run, write, compilation);
-    const changes = await findChanges(run, write, planned, source, dryRun ? [] : plan.rowId, access);
+    const changes = await findChanges(
+      run,
+      write,
+      { ...planned, spared },
+      source,
+      dryRun ? [] : plan.rowId,
+      access,
+    );
     await checkDeletes(run, write, changes, access);
     const returning = write.returning && (await prepareReturning(run, write, planned, source, changes));
     if (!within)
@@ -85,6 +100,7 @@ export async function applyWrite(run: Run, given: Write, options: ApplyOptions):
       };
 
     const accepted = await writeChanges(run, within, changes, bound.label);
+    if (run.deadLetters.length > 0) await storeDeadLetters(run);
     const outcome = await within.commit({ accepted, receipt, checkpoint });
     transaction = undefined;
     const result = resultOf(outcome, receipt);
@@ -102,7 +118,7 @@ export async function applyWrite(run: Run, given: Write, options: ApplyOptions):
 async function findChanges(
   run: Run,
   write: Write,
-  planned: PlannedWrite,
+  planned: PlannedWrite & { readonly spared?: string },
   source: Source,
   rowIdColumns: WritePlan['rowId'],
   access: TargetAccess,

@@ -32,7 +32,7 @@ export function newName(slot: Slot): string {
   return `n${slot.id}`;
 }
 
-interface Inputs extends PlannedWrite {
+export interface ChangeInputs extends PlannedWrite {
   readonly write: Write;
   readonly source: Source;
   readonly rowId: readonly Slot[];
@@ -41,7 +41,7 @@ interface Inputs extends PlannedWrite {
 }
 
 /** Joins, gives each row its first true clause, and computes the new values. Nothing is written yet. */
-export async function computeChanges(run: Run, inputs: Inputs): Promise<ChangeSet> {
+export async function computeChanges(run: Run, inputs: ChangeInputs): Promise<ChangeSet> {
   const { runtime } = run;
   const { write, compilation, rowId } = inputs;
   const branches = branchesOf(write);
@@ -49,7 +49,7 @@ export async function computeChanges(run: Run, inputs: Inputs): Promise<ChangeSe
     .map(({ slot }) => slot)
     .filter((slot) => compilation.plan.needed.has(slot));
   run.progress({ phase: 'compute', table: write.target.bound.label, rows: 0 });
-  const query = await changesQuery(run, {
+  const query = await (write.custom?.query ?? changesQuery)(run, {
     ...inputs,
     kept: [...new Set([...rowId, ...keys, ...inputs.kept])],
   });
@@ -84,7 +84,7 @@ export async function computeChanges(run: Run, inputs: Inputs): Promise<ChangeSe
   return { table, counts, rows };
 }
 
-async function changesQuery(run: Run, inputs: Inputs): Promise<string> {
+export async function changesQuery(run: Run, inputs: ChangeInputs): Promise<string> {
   const { write, compilation, source } = inputs;
   if (write.kind === 'insert')
     return `${source.with}${await partOf(run, inputs, 'not-matched', source.from, '0')}`;
@@ -96,8 +96,12 @@ async function changesQuery(run: Run, inputs: Inputs): Promise<string> {
     write.on && contains(write.on, isSubquery)
       ? `${kept} WHERE NOT EXISTS (SELECT 1 FROM ${other} WHERE ${on})`
       : `${kept} ANTI JOIN ${other} ON ${on} WHERE true`;
-  const once =
-    write.kind === 'delete' && write.source ? ' QUALIFY row_number() OVER (PARTITION BY target_row) = 1' : '';
+  const { matchLimit } = write;
+  const once = matchLimit
+    ? ` QUALIFY row_number() OVER (PARTITION BY ${nameOf(matchLimit.row)}) <= ${nameOf(matchLimit.count)}`
+    : write.kind === 'delete' && write.source
+      ? ' QUALIFY row_number() OVER (PARTITION BY target_row) = 1'
+      : '';
   const joins: [Match, string, string][] = [
     [
       'matched',
@@ -120,7 +124,7 @@ async function changesQuery(run: Run, inputs: Inputs): Promise<string> {
 
 async function partOf(
   run: Run,
-  { write, compilation, source, kept }: Inputs,
+  { write, compilation, source, kept }: ChangeInputs,
   match: Match,
   from: string,
   order: string,
@@ -200,7 +204,7 @@ async function multipleMatches(
     .join(' and ');
   return new MillraceError(
     'MERGE_TARGET_ROW_MULTIPLE_MATCHES',
-    `One target row of ${write.target.bound.label}${key && `, with ${key},`} is matched by ${Number(row!.count)} source rows that would change it. Keep one source row for each key, for example with QUALIFY row_number() OVER (PARTITION BY … ORDER BY …) = 1.`,
+    `One target row of ${write.target.bound.label}${key && `, with ${key},`} is matched by more than one source row (${Number(row!.count)}) that would change it. Keep one source row for each key, for example with QUALIFY row_number() OVER (PARTITION BY … ORDER BY …) = 1.`,
   );
 }
 

@@ -1,7 +1,10 @@
 import type { Column, Value, WriteRequest } from '@millrace/core';
+import type { Run } from '../execute/run.js';
+import { columnOf } from '../query/build.js';
 import type { Named } from '../query/resolve/scope.js';
 import type { CommonTable, Expression, Relation, Slot, TableRead } from '../query/tree.js';
 import type { Match } from '../sql/statements.js';
+import type { ChangeInputs } from './changes.js';
 
 /** Any write, as a MERGE. An INSERT has one clause, for source rows that nothing matches. */
 export interface Write {
@@ -14,6 +17,13 @@ export interface Write {
   readonly clauses: readonly Clause[];
   readonly overwrite?: { readonly partition: Readonly<Record<string, Value>> };
   readonly returning?: Returning;
+  /** Each source row, known by `row`, acts on at most `count` of the target rows that it matches. */
+  readonly matchLimit?: { readonly row: Slot; readonly count: Slot };
+  /** Finds the changes in a way of its own, from the source and the scanned target. */
+  readonly custom?: {
+    readonly uses: readonly Expression[];
+    readonly query: (run: Run, inputs: ChangeInputs) => Promise<string>;
+  };
   /** Under `*`: the source's columns, and the target's column for each that has one. */
   readonly starred?: readonly { readonly source: Named; readonly column?: Column }[];
 }
@@ -57,6 +67,15 @@ export function requestOf(write: Write): WriteRequest {
     ...(defaults.length > 0 && { defaults }),
   }));
   return { statement: write.kind, branches, overwrite: write.overwrite };
+}
+
+/** All the expressions outside the source. */
+export function expressionsOf({ on, clauses, custom }: Write): Expression[] {
+  const ofClauses = clauses.flatMap(({ condition, assignments }) => [
+    condition,
+    ...assignments.flatMap(({ value, presence }) => [value, presence && columnOf(presence)]),
+  ]);
+  return [on, ...ofClauses, ...(custom?.uses ?? [])].filter((expression) => expression !== undefined);
 }
 
 export function actsOn(write: Write, match: Match): boolean {

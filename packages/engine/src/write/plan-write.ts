@@ -3,10 +3,10 @@ import type { Run } from '../execute/run.js';
 import type { Compilation } from '../query/compile/compilation.js';
 import { Demand } from '../query/plan/demand.js';
 import { Pushdown, reachOf } from '../query/plan/pushdown.js';
-import type { Expression, Slot } from '../query/tree.js';
+import type { Slot } from '../query/tree.js';
 import { PUSHDOWN, SKIP_UNCHANGED } from '../session/settings.js';
 import type { BoundTable } from '../session/bound-table.js';
-import { actsOn, type Write } from './model.js';
+import { actsOn, expressionsOf, type Write } from './model.js';
 import { returnedSlots } from './returning.js';
 
 export function writerOf({ table, label, connector }: BoundTable): TableWriter {
@@ -27,12 +27,7 @@ export interface PlannedWrite {
 export async function planWrite(run: Run, write: Write, shown: readonly Slot[] = []): Promise<PlannedWrite> {
   const compilation = run.compilation();
   const { target, source, on, clauses } = write;
-  const assignments = clauses.flatMap((clause) => clause.assignments);
-  const expressions: (Expression | undefined)[] = [
-    on,
-    ...clauses.map(({ condition }) => condition),
-    ...assignments.map(({ value }) => value),
-  ];
+  const expressions = expressionsOf(write);
   if (run.settings.get(PUSHDOWN)) {
     const pushdown = new Pushdown(compilation);
     for (const table of write.with) await pushdown.query(table.query);
@@ -50,13 +45,12 @@ export async function planWrite(run: Run, write: Write, shown: readonly Slot[] =
   if (source) demand.relation(source);
   for (const expression of [...expressions, ...(write.returning?.items ?? []).map((item) => item.expression)])
     demand.expression(expression);
-  for (const { presence } of assignments) if (presence) demand.slot(presence);
   for (const { source: named } of write.starred ?? []) demand.expression(named.expression);
   const comparesOld = run.settings.get(SKIP_UNCHANGED);
   for (const clause of clauses.filter(({ action }) => action === 'update')) {
     for (const { slot, presence } of clause.assignments) if (comparesOld || presence) demand.slot(slot);
   }
   const kept = [...new Set([...shown, ...returnedSlots(write)])];
-  for (const slot of kept) demand.slot(slot);
+  for (const slot of [...kept, ...Object.values(write.matchLimit ?? {})]) demand.slot(slot);
   return { compilation, kept };
 }

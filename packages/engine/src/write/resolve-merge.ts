@@ -27,7 +27,7 @@ import {
   visibleSlots,
 } from './assignments.js';
 import { joinKeysOf } from './join-keys.js';
-import type { Assigned, Clause, Write } from './model.js';
+import { expressionsOf, type Assigned, type Clause, type Write } from './model.js';
 
 export async function resolveMerge(run: Run, statement: Merge, bound: BoundTable): Promise<Write> {
   const { read: target, source: names } = readTable(run, bound, statement.alias?.text);
@@ -138,15 +138,10 @@ function withStars(run: Run, write: Write, statement: Merge, sourceColumns: read
   const { target } = write;
   const { label } = target.bound;
   const slots = visibleSlots(target);
-  const used = [
-    write.on,
-    ...write.clauses.flatMap(({ condition, assignments }) => [
-      condition,
-      ...assignments.map(({ value }) => value),
-    ]),
-  ];
   const usedSlots = new Set(
-    used.flatMap((expression) => (expression ? columnsIn(expression).map(({ slot }) => slot) : [])),
+    expressionsOf(write)
+      .flatMap(columnsIn)
+      .map(({ slot }) => slot),
   );
   const pairs = sourceColumns
     .filter(({ hidden }) => !hidden)

@@ -7,6 +7,7 @@ import type { BoundTable } from '../session/bound-table.js';
 import { locate, requireTable, type Located } from '../session/lookup.js';
 import { matchingNames } from '../session/names.js';
 import type { WriteStatement } from '../sql/statements.js';
+import { readsStream, withRowKind } from '../stream/sources.js';
 import { applyWrite, type Applied } from './apply.js';
 import { evolveSchema } from './evolve.js';
 import type { Write } from './model.js';
@@ -33,13 +34,15 @@ export function locateTarget(run: Run, { target }: WriteStatement): Promise<Loca
   );
 }
 
-export function runWrite(
+export async function runWrite(
   run: Run,
   statement: WriteStatement,
   receipt: Receipt | undefined,
+  fingerprint: () => string,
 ): Promise<Applied> {
   let located: Located | undefined;
-  return withRetries(run, async (attempt) => {
+  run.adapt = withRowKind;
+  const outcome = await withRetries(run, async (attempt): Promise<Applied | Write> => {
     if (located) run.forget(located.connector);
     located = await locateTarget(run, statement);
     // A temporary table is the session's own, so a dry run may fill it for the statements that follow.
@@ -52,6 +55,7 @@ export function runWrite(
       return { result: await createTableAs(run, located, statement, options) };
     }
     let write = await resolveWrite(run, statement, await requireTable(run, located, statement.target));
+    if (readsStream(run, write)) return write;
     if (await evolveSchema(run, write, located)) {
       run.forget(located.connector);
       write = await resolveWrite(
@@ -62,4 +66,11 @@ export function runWrite(
     }
     return applyWrite(run, write, options);
   });
+  const applied =
+    'result' in outcome
+      ? outcome
+      : await (await import('../stream/job.js')).runStream(run, statement, outcome, receipt, fingerprint());
+  return run.rejected === undefined
+    ? applied
+    : { ...applied, result: { ...applied.result, rejected: run.rejected } };
 }

@@ -53,7 +53,11 @@ export function datagenTable({ name, columns, properties }: TableDeclaration): T
         next = to;
         return {
           rows: { form: 'relation', sql: select(names, from, to, "'+I'") },
-          end: () => ({ position: String(to), caughtUp: to >= due, finished: to >= rowCount }),
+          end: () => ({
+            position: String(to),
+            caughtUp: to >= due,
+            finished: rowCount < ENDLESS ? to >= rowCount : undefined,
+          }),
         };
       },
       close: async () => undefined,

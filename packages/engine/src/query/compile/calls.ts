@@ -59,11 +59,9 @@ export async function compileCall(outer: Compilation, call: Call): Promise<Typed
 }
 
 /** The scalar functions that need more care than DuckDB's own. */
-async function onValues({
-  compilation,
-  call: { name, argumentNames },
-  args,
-}: Prepared): Promise<Typed | undefined> {
+async function onValues(prepared: Prepared): Promise<Typed | undefined> {
+  const { compilation, args } = prepared;
+  const { name, argumentNames } = prepared.call;
   const [first, second] = args;
   if (!first)
     return name === 'list_value'
@@ -75,18 +73,30 @@ async function onValues({
     const { sql, result } = await unify(compilation, args, name === 'greatest' || name === 'least');
     return { ...result, sql: `${name === 'ifnull' ? 'coalesce' : name}(${sql.join(', ')})` };
   }
+  if (name === 'array_extract' && (first.type.kind === 'map' || first.type.kind === 'json')) {
+    const subscript = {
+      kind: 'call',
+      name: first.type.kind === 'map' ? 'map_extract_value' : 'json_extract',
+      args: [],
+    } as const;
+    return byDuckDb({ ...prepared, call: subscript });
+  }
   if (name === 'array_slice' && args.slice(1).some(({ type }) => type.kind === 'array')) {
     // The parser gives an empty list for a bound that is left out.
     const sliced = await computable(compilation, first, first.type.kind === 'array' ? undefined : 'text');
     const bounds = args.slice(1).map(({ sql, type }) => (type.kind === 'array' ? '' : sql));
     return resultOf(`(${sliced.sql})[${bounds.join(':')}]`, sliced.type, args);
   }
+  // A continuous job finishes its aggregates with these two, so that they are typed as a query's are.
+  if (name === '$computed') return { ...first, computed: true, column: undefined, subject: undefined };
+  if (name === '$average' && second) return quotient(first, second, Number(args[2]?.literal?.text));
   if (name === 'nullif' && second) {
     const equal = await compare(compilation, first, '=', second);
     return {
       ...first,
       literal: undefined,
       constant: false,
+      verbatim: false,
       sql: `CASE WHEN ${equal} THEN NULL ELSE ${first.sql} END`,
     };
   }

@@ -44,8 +44,7 @@ export function convert(
   if (isNull(value)) return `CAST(NULL AS ${duckType(type)})`;
   if (value.literal && plainlyFits(value.literal.text, type))
     return `CAST(${quoteString(value.literal.text)} AS ${duckType(type)})`;
-  if (value.type.kind === 'untyped' && !subject?.lenient && conversion.mode === 'exact')
-    typing.onConversion?.(value, type);
+  if (value.verbatim && !subject?.lenient) typing.onConversion?.(value, type, conversion.mode);
   const sql = convertValue(value, type, { mode: conversion.mode, subject });
   if (sql === undefined)
     throw invalid(

@@ -57,7 +57,7 @@ export function storedValue(slot: Slot, runtime: SqlRuntime, from?: string): Typ
     description: `column ${displayName(column.name)} of ${read.bound.label}`,
     origin: slot.id,
   };
-  const value = { sql, type, column, subject, carried: isCarriedAsText(column) };
+  const value = { sql, type, column, subject, verbatim: true, carried: isCarriedAsText(column) };
   if (!from || !value.carried) return value;
   const cells =
     type.kind === 'untyped'

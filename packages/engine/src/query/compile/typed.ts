@@ -27,6 +27,8 @@ export interface Typed {
   /** The stored column that it copies. */
   readonly column?: Column;
   readonly subject?: Subject;
+  /** It is the very cell of the stored column that is its subject's origin. */
+  readonly verbatim?: boolean;
   /** What takes its place when DuckDB is asked for a type. */
   readonly standIn?: string;
   /** Where a carried value's texts come from. */
@@ -40,7 +42,7 @@ export interface Typing {
   /** Inside TRY, a value that does not fit is NULL. */
   readonly lenient?: boolean;
   /** Hears of each conversion of a source's cell. */
-  readonly onConversion?: (cell: Typed, type: DataType) => void;
+  readonly onConversion?: (cell: Typed, type: DataType, mode: 'exact' | 'round' | 'cast') => void;
 }
 
 export const NULL_VALUE: Typed = {

@@ -1,0 +1,254 @@
+import {
+  backoff,
+  MillraceError,
+  NO_CHANGES,
+  RETRY_POLICY,
+  sleep,
+  throwIfCancelled,
+  type Checkpoint,
+  type Column,
+  type Receipt,
+  type StreamProgress,
+  type StreamReader,
+} from '@millrace/core';
+import type { WriteResult } from '../api.js';
+import { pause, withRetries } from '../execute/retry.js';
+import { Run } from '../execute/run.js';
+import { storeDeadLetters } from '../execute/set-aside.js';
+import { requireTable } from '../session/lookup.js';
+import {
+  BATCH_ROWS,
+  CHECKPOINT_INTERVAL,
+  RESTART_TIMEOUT,
+  RETRY_ATTEMPTS,
+  STOP_WHEN_IDLE,
+} from '../session/settings.js';
+import type { WriteStatement } from '../sql/statements.js';
+import { applyWrite, type Applied } from '../write/apply.js';
+import { requestOf, type Write } from '../write/model.js';
+import { writerOf } from '../write/plan-write.js';
+import { locateTarget } from '../write/statement.js';
+import { batchOf } from './batch.js';
+import { showsKinds } from './insert.js';
+import { mirrorOnce } from './mirror.js';
+import { checkpointsOf, claimPosition, jobName } from './position.js';
+import { isContinuous, refusal, ROW_KIND, streamOf } from './sources.js';
+import { JobState } from './state.js';
+import { columnsToRead, writeForBatch, type Follower } from './step.js';
+
+/** A killed run's last commit may still land after this one has read the position. */
+const MOST_EARLY_CONFLICTS = 3;
+
+export async function runStream(
+  run: Run,
+  statement: WriteStatement,
+  write: Write,
+  receipt: Receipt | undefined,
+  fingerprint: string,
+): Promise<Applied> {
+  if (!isContinuous(run)) return mirrorOnce(run, statement, write, receipt);
+  const follower = { run, statement, stream: streamOf(write).bound };
+  const columns = columnsToRead(write, follower.stream);
+  checkpointsOf(write.target.bound);
+  await rehearse(follower, columns, write);
+  return { result: await new Job(follower, columns, jobName(run, fingerprint)).run() };
+}
+
+/** Plans an empty batch, so that what the job cannot do is refused before it starts. */
+async function rehearse(follower: Follower, columns: readonly Column[], original: Write): Promise<void> {
+  const run = await Run.open(follower.run.call, follower.run.settings);
+  try {
+    const write = await withRetries(run, () =>
+      writeForBatch(run, follower, batchOf(columns, []), new JobState(run, undefined, false)),
+    );
+    const { bound } = write.target;
+    await writerOf(bound).plan(requestOf(write), bound.context);
+    // A lake table with no key is taken to grow only, until it shows otherwise.
+    const { stream, primaryKey, changelog } = follower.stream.table;
+    if (
+      original.kind !== 'insert' ||
+      stream!.changes === 'append' ||
+      !(primaryKey?.length ?? changelog) ||
+      showsKinds(write)
+    )
+      return;
+    await writerOf(bound)
+      .plan({ statement: 'merge', branches: [{ action: 'delete', columns: [] }] }, bound.context)
+      .catch((error: unknown) => {
+        if (
+          !(error instanceof MillraceError) ||
+          error.code !== 'NOT_SUPPORTED' ||
+          bound.table.primaryKey?.length
+        )
+          throw error;
+        throw refusal(
+          `follow the updates and deletes of ${follower.stream.label} into ${bound.label}: ${error.message}`,
+        );
+      });
+  } finally {
+    await run.cleanups.run();
+  }
+}
+
+/** A batch that has been read, with the run that holds its rows. */
+interface Fetched {
+  readonly run: Run;
+  readonly sql: string;
+  readonly rowCount: number;
+  readonly end: StreamProgress;
+}
+
+class Job {
+  private total: WriteResult = { ...NO_CHANGES, alreadyApplied: false };
+  private records = 0;
+  private started = false;
+  /** Since the last commit. */
+  private failures = 0;
+  private failingSince = 0;
+  private doubts = MOST_EARLY_CONFLICTS;
+  private caughtUpAt = Date.now();
+
+  constructor(
+    private readonly follower: Follower,
+    private readonly columns: readonly Column[],
+    private readonly name: string,
+  ) {}
+
+  /** After any fault it starts again from the position that the target holds, which is the only authority. */
+  async run(): Promise<WriteResult> {
+    const { run } = this.follower;
+    for (;;) {
+      try {
+        await this.follow();
+        return this.total;
+      } catch (error) {
+        throwIfCancelled(run.signal);
+        if (this.failures++ === 0) this.failingSince = Date.now();
+        if (!(error instanceof MillraceError) || !this.ridesOut(error)) throw error;
+        await pause(run, error, backoff(this.failures, 100));
+      }
+    }
+  }
+
+  private ridesOut({ code, retryable }: MillraceError): boolean {
+    const { settings } = this.follower.run;
+    if (code === 'POSITION_CONFLICT') return this.started && this.doubts-- > 0;
+    if ((!retryable && code !== 'COMMIT_OUTCOME_UNKNOWN') || settings.get(RETRY_POLICY) === 'none')
+      return false;
+    this.doubts = MOST_EARLY_CONFLICTS;
+    return this.started
+      ? Date.now() - this.failingSince < settings.get(RESTART_TIMEOUT)
+      : this.failures < settings.get(RETRY_ATTEMPTS);
+  }
+
+  private async follow(): Promise<void> {
+    const { run, statement, stream } = this.follower;
+    const target = await requireTable(run, await locateTarget(run, statement), statement.target);
+    let checkpoint = await claimPosition(run, this.name, target, stream);
+    const request = {
+      job: this.name,
+      columns: this.columns.map(({ name }) => name),
+      position: checkpoint?.position,
+    };
+    const reader = await stream.table.stream!.open(request, stream.context);
+    let next: Promise<Fetched> | undefined;
+    try {
+      this.announce(
+        `The job ${this.name} ${checkpoint ? 'resumes' : 'starts'} at ${reader.start} of ${stream.label}`,
+      );
+      this.started = true;
+      for (let due = Date.now(); ;) {
+        const batch = await (next ?? this.fetch(reader));
+        const { position, caughtUp, finished } = batch.end;
+        const ends =
+          finished === true ||
+          run.options.dryRun === true ||
+          (caughtUp && finished === undefined && run.settings.get(STOP_WHEN_IDLE));
+        // While behind, the next batch is read as this one is written.
+        next = caughtUp || ends ? undefined : this.fetch(reader);
+        next?.catch(() => undefined);
+        const moved = batch.rowCount > 0 || position !== checkpoint?.position;
+        try {
+          if (moved) checkpoint = await this.commit(batch, checkpoint);
+        } finally {
+          await batch.run.cleanups.run();
+        }
+        await next;
+        if (moved && !run.options.dryRun) await reader.committed?.(position);
+        this.failures = 0;
+        if (caughtUp) this.caughtUpAt = Date.now();
+        run.progress({
+          phase: 'stream',
+          table: stream.label,
+          rows: this.records,
+          lag: Date.now() - this.caughtUpAt,
+        });
+        if (ends) return;
+        if (caughtUp)
+          await sleep(
+            (due = Math.max(due + run.settings.get(CHECKPOINT_INTERVAL)!, Date.now())) - Date.now(),
+            run.signal,
+          );
+      }
+    } finally {
+      await next?.then((batch) => batch.run.cleanups.run()).catch(() => undefined);
+      await reader.close().catch(() => undefined);
+    }
+  }
+
+  private announce(message: string): void {
+    const { run, stream } = this.follower;
+    run.progress({ phase: 'stream', table: stream.label, rows: this.records, message });
+    run.session.engine.options.logger?.info(message);
+  }
+
+  private async fetch(reader: StreamReader): Promise<Fetched> {
+    const { run: parent, stream } = this.follower;
+    const run = await Run.open(parent.call, parent.settings);
+    try {
+      const batch = await reader.next(parent.settings.get(BATCH_ROWS));
+      const { sql, rowCount } = await run.runtime.load([...this.columns, ROW_KIND], batch.rows, stream.label);
+      await storeDeadLetters(parent);
+      return { run, sql, rowCount, end: batch.end() };
+    } catch (error) {
+      await run.cleanups.run();
+      throw error;
+    }
+  }
+
+  private async commit(
+    { run, sql, rowCount, end }: Fetched,
+    previous: Checkpoint | undefined,
+  ): Promise<Checkpoint> {
+    const { follower } = this;
+    const { dryRun } = run.options;
+    const base = {
+      job: this.name,
+      sequence: (previous?.sequence ?? 0) + 1,
+      source: follower.stream.table.stream!.identity,
+      position: end.position,
+    };
+    let target: Write['target'] | undefined;
+    const { checkpoint, result } = await withRetries(run, async (attempt) => {
+      if (target) run.forget(target.bound.connector);
+      const state = new JobState(
+        run,
+        previous?.state,
+        previous !== undefined && (!dryRun || previous.state !== undefined),
+      );
+      const write = await writeForBatch(run, follower, batchOf(this.columns, [sql]), state);
+      const stored = { ...base, state: state.encode() };
+      target = write.target;
+      return {
+        checkpoint: stored,
+        ...(await applyWrite(run, write, { ...attempt, checkpoint: stored, dryRun })),
+      };
+    });
+    const sum = (key: 'inserted' | 'updated' | 'deleted'): number => this.total[key] + result[key];
+    this.total = { ...result, inserted: sum('inserted'), updated: sum('updated'), deleted: sum('deleted') };
+    if (run.rejected) follower.run.rejected = (follower.run.rejected ?? 0) + run.rejected;
+    this.records += rowCount;
+    this.doubts = 0;
+    return checkpoint;
+  }
+}

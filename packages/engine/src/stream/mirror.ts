@@ -1,0 +1,69 @@
+import { MillraceError, type Receipt } from '@millrace/core';
+import { withRetries } from '../execute/retry.js';
+import type { Run } from '../execute/run.js';
+import { storeDeadLetters } from '../execute/set-aside.js';
+import { BATCH_ROWS } from '../session/settings.js';
+import type { WriteStatement } from '../sql/statements.js';
+import { applyWrite, type Applied } from '../write/apply.js';
+import type { Write } from '../write/model.js';
+import { batchOf } from './batch.js';
+import { shapeOf } from './shape.js';
+import { ROW_KIND, streamOf, usesOf } from './sources.js';
+import { JobState } from './state.js';
+import { columnsToRead, writeForBatch, type Follower } from './step.js';
+
+/** Applies a stream's changes up to its present end in one commit, deletes included. No position is stored. */
+export async function mirrorOnce(
+  run: Run,
+  statement: WriteStatement,
+  original: Write,
+  receipt: Receipt | undefined,
+): Promise<Applied> {
+  const options = { receipt, dryRun: run.options.dryRun };
+  if (!follows(original))
+    return withRetries(run, (attempt) => applyWrite(run, original, { ...attempt, ...options }));
+  const follower = { run, statement, stream: streamOf(original).bound };
+  const columns = columnsToRead(original, follower.stream);
+  const batch = batchOf(columns, await withRetries(run, () => readToEnd(follower, columns)));
+  await storeDeadLetters(run);
+  return withRetries(run, async (attempt) =>
+    applyWrite(run, await writeForBatch(run, follower, batch, new JobState(run, undefined, false)), {
+      ...attempt,
+      ...options,
+    }),
+  );
+}
+
+/** A query that no job could follow reads the table that the changes add up to, unless it asks for their kinds. */
+function follows(write: Write): boolean {
+  if ([...usesOf(write).needed].some(({ stored }) => stored?.column === ROW_KIND)) return true;
+  try {
+    return !shapeOf(write, streamOf(write)).aggregates;
+  } catch (error) {
+    if (error instanceof MillraceError && error.code === 'NOT_SUPPORTED') return false;
+    throw error;
+  }
+}
+
+async function readToEnd(
+  { run, stream }: Follower,
+  columns: ReturnType<typeof columnsToRead>,
+): Promise<string[]> {
+  const reader = await stream.table.stream!.open(
+    { job: '', columns: columns.map(({ name }) => name) },
+    stream.context,
+  );
+  try {
+    const parts: string[] = [];
+    for (let rows = 0, caughtUp = false; !caughtUp;) {
+      const batch = await reader.next(run.settings.get(BATCH_ROWS));
+      const { sql, rowCount } = await run.runtime.load([...columns, ROW_KIND], batch.rows, stream.label);
+      parts.push(sql);
+      run.progress({ phase: 'read', table: stream.label, rows: (rows += rowCount) });
+      ({ caughtUp } = batch.end());
+    }
+    return parts;
+  } finally {
+    await reader.close().catch(() => undefined);
+  }
+}

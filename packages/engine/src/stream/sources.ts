@@ -1,0 +1,70 @@
+import { MillraceError, types, type Column, type Table } from '@millrace/core';
+import type { Run } from '../execute/run.js';
+import { Demand } from '../query/plan/demand.js';
+import { Plan } from '../query/plan/plan.js';
+import type { TableRead } from '../query/tree.js';
+import type { BoundTable } from '../session/bound-table.js';
+import { CHECKPOINT_INTERVAL } from '../session/settings.js';
+import { expressionsOf, type Write } from '../write/model.js';
+
+export const ROW_KIND: Column = { name: '_row_kind', type: types.string, hidden: true };
+
+export function refusal(what: string, flinkCould = false): MillraceError {
+  const advice = flinkCould ? ' Apache Flink can: `millrace pipeline` writes the job.' : '';
+  return new MillraceError('NOT_SUPPORTED', `A continuous job cannot ${what}.${advice}`);
+}
+
+/** Lets a write name `_row_kind` in a table that is a stream. */
+export function withRowKind(bound: BoundTable): BoundTable {
+  const { table } = bound;
+  if (!table.stream || table.columns.some(({ name }) => name === ROW_KIND.name)) return bound;
+  const columns = [...table.columns, ROW_KIND];
+  const get = (_: unknown, key: string | symbol): unknown => {
+    const member: unknown = key === 'columns' ? columns : Reflect.get(table, key);
+    return typeof member === 'function' ? member.bind(table) : member;
+  };
+  return { ...bound, table: new Proxy({} as Table, { get }) };
+}
+
+/** The tables and columns that a write uses, whatever could be pushed down. */
+export function usesOf(write: Write): Plan {
+  const plan = new Plan();
+  const demand = new Demand(plan);
+  demand.declare(write.with);
+  if (write.source) demand.relation(write.source);
+  for (const expression of expressionsOf(write)) demand.expression(expression);
+  return plan;
+}
+
+export function isContinuous(run: Run): boolean {
+  return run.settings.get(CHECKPOINT_INTERVAL) !== undefined;
+}
+
+/** Whether the write follows a stream, and does not scan it: as a job, or once to the stream's present end. */
+export function readsStream(run: Run, write: Write): boolean {
+  const { reads, needed } = usesOf(write);
+  const streams = [...reads].filter(({ bound }) => bound.table.stream);
+  if (streams.length === 0) return false;
+  if (streams.some(({ slots }) => slots.some((slot) => slot.stored!.column === ROW_KIND && needed.has(slot))))
+    return true;
+  if (write.kind !== 'insert' && write.kind !== 'merge') return false;
+  const mirrors =
+    write.kind === 'insert' &&
+    !write.overwrite &&
+    !write.returning &&
+    write.target.bound.table.primaryKey?.length;
+  return isContinuous(run) || (Boolean(mirrors) && streams.some(({ bound }) => bound.table.changelog));
+}
+
+/** Beside another stream, a table that has snapshots is a bounded one. */
+export function streamOf(write: Write): TableRead {
+  const streams = [...usesOf(write).reads].filter(({ bound }) => bound.table.stream);
+  const endless = streams.filter(({ bound }) => !bound.connector?.timeTravel);
+  const [stream, second] = endless.length > 0 ? endless : streams;
+  if (!second && streams.every((each) => each === stream || each.bound !== stream!.bound)) return stream!;
+  const advice = endless.length === 0 ? ' (FOR VERSION AS OF makes a lake table a bounded one)' : '';
+  throw refusal(
+    `read two streams, as ${stream!.bound.label} and ${(second ?? stream!).bound.label} are${advice}`,
+    true,
+  );
+}
