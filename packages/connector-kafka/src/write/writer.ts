@@ -28,6 +28,7 @@ const RIVALS_GRACE = 10_000;
 export function topicWriter(source: Source): TableWriter {
   const { catalog, topic, layout } = source;
   return {
+    repeatedKeys: 'replace',
     checkpoints: new TopicCheckpoints(catalog, topic),
     async plan(request, context) {
       checkSupported(source, request);

@@ -95,6 +95,7 @@ export class PaimonTable implements StoredTable {
       ...table,
       writer: {
         plan: async (request, context) => planWrite({ ...view, context }, request),
+        repeatedKeys: view.layout.options.get(OPTIONS.mergeEngine) === 'deduplicate' ? 'replace' : 'combine',
         checkpoints: checkpointsOf(view),
       },
       stream: tableStream(view),
