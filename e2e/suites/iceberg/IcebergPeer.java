@@ -77,7 +77,8 @@ public final class IcebergPeer {
       if (value instanceof java.time.temporal.Temporal) value = filter.get(2).asText();
       scan.where(switch (filter.get(1).asText()) {
         case "=" -> value == null ? Expressions.isNull(column) : Expressions.equal(column, value);
-        case "<" -> Expressions.lessThan(column, value);
+        // Unlike SQL, Iceberg's evaluator takes null to be less than any value.
+        case "<" -> Expressions.and(Expressions.notNull(column), Expressions.lessThan(column, value));
         case ">=" -> Expressions.greaterThanOrEqual(column, value);
         default -> throw new IllegalArgumentException(filter.toString());
       });

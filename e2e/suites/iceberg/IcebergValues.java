@@ -60,6 +60,8 @@ final class IcebergValues {
     if (!(value instanceof Record record)) return value.toString();
     Map<String, Object> row = new LinkedHashMap<>();
     for (NestedField field : record.struct().fields()) row.put(field.name(), plain(record.getField(field.name())));
+    // The reader leaves in the column that it applied position deletes by.
+    row.remove("_pos");
     return row;
   }
 }

@@ -126,10 +126,16 @@ describe('Java and pyiceberg read our table', () => {
     await lake.insert('typed', columns(samples), rowsOf(samples));
     await peers.java.call('append', { table: 'typed', rows: rowsOf(samples, 4) });
     const filters = Object.entries(ALL).map(([name, [, value]]): Filter => [name, '=', value]);
+    const rows = [...rowsOf(samples), ...rowsOf(samples, 4)];
     await expectRows(
       'typed',
-      [...rowsOf(samples), ...rowsOf(samples, 4)],
+      rows,
       filters.filter(([name]) => name !== 'uuid'),
+      ['java'],
+    );
+    // pyiceberg reads a NULL list of rows as an empty one, from Java's file too.
+    expect(await peers.python.rows('typed')).toEqual(
+      sorted(rows.map((row) => ({ ...row, points: row.points ?? [] }))),
     );
   });
 
@@ -157,8 +163,9 @@ describe('Java and pyiceberg read our table', () => {
     expect(pairs).toHaveLength(4);
     for (const [ours, javas] of pairs) expect(ours).toBe(javas);
     await peers.java.call('append', { table, rows: rowsOf(samples, 4) });
+    // pyiceberg finds no partition of the double 0.1, not even Java's.
     const filters = sources
-      .filter((source) => source !== 'uuid')
+      .filter((source) => source !== 'uuid' && source !== 'twice')
       .map((source): Filter => [source, '=', ALL[source][1]]);
     await expectRows(table, [...rowsOf(samples), ...rowsOf(samples, 4)], filters);
   });
@@ -204,12 +211,14 @@ describe('we read the table of', () => {
         schema: EVENT_SCHEMA,
         properties: { 'format-version': String(version) },
       });
+      // pyiceberg cannot write under two fields of one source, as version 1's void placeholder would make.
+      const day = name === 'python' && version === 1 ? [] : [['day', 'ts']];
       const rows = [];
       for (const change of [
         { add: [['month', 'ts']] },
-        { drop: [['month', 'ts']], add: [['day', 'ts']] },
+        { drop: [['month', 'ts']], add: day },
         { add: [['bucket[4]', 'id']] },
-        { drop: [['day', 'ts']], add: [['identity', 'kind']] },
+        { drop: day, add: [['identity', 'kind']] },
       ]) {
         await peer.call('respec', { table, ...change });
         const batch = events(100 * (rows.length / 12));

@@ -7,7 +7,7 @@ export default {
   build: true,
   async install() {
     const classpath = await mavenClasspath([
-      ...['core', 'data', 'parquet'].map((module) => `org.apache.iceberg:iceberg-${module}:1.11.0`),
+      ...['core', 'data', 'parquet', 'orc'].map((module) => `org.apache.iceberg:iceberg-${module}:1.11.0`),
       'org.apache.hadoop:hadoop-client-api:3.4.1',
       'org.apache.hadoop:hadoop-client-runtime:3.4.1',
     ]);

@@ -183,7 +183,9 @@ describe('every type', () => {
   });
 
   test.each(['true', 'false'])('as a partition, with partition.legacy-name %s', async (legacy) => {
-    const samples = without(SIMPLE, 'bytes', 'single', 'twice');
+    // We refuse to partition by the others.
+    const refused = legacy === 'true' ? [] : ['clock', 'instant', 'instant3', 'instant9'];
+    const samples = without(SIMPLE, 'bytes', 'single', 'twice', ...refused);
     const table = `partitions_${legacy}`;
     const options = { 'partition.legacy-name': legacy };
     await create('java', table, { columns: withId(samples), partitionBy: Object.keys(samples), options });

@@ -55,7 +55,9 @@ test.each(Object.keys(FILES).flatMap((file) => Object.keys(DAMAGES).map((damage)
 test('a data file that was swapped for one of other rows is noticed', async () => {
   const table = await sample();
   cpSync(lake.files(table, FILES['delete file'])[0], lake.files(table, FILES['data file'])[0]);
-  await expect(ids(table)).rejects.toMatchObject(failure('CORRUPT_DATA', /has 1 rows, and the table records 3/));
+  await expect(ids(table)).rejects.toMatchObject(
+    failure('CORRUPT_DATA', /has 1 rows, and the table records 3/),
+  );
 });
 
 test('a manifest list that is cut after its header is no empty table', async () => {

@@ -92,22 +92,31 @@ async function openFiles(
   { state, scratch, signal }: Reading,
 ): Promise<{ localPaths: readonly string[]; layouts: Layout[] }> {
   const { fileSystem } = state.site;
-  const files = entries.map(({ file }) => ({ path: state.paths.readable(file.file_path), size: Number(file.file_size_in_bytes) }));
+  const files = entries.map(({ file }) => ({
+    path: state.paths.readable(file.file_path),
+    size: Number(file.file_size_in_bytes),
+  }));
   let sizesAgree = true;
   const borrowed = await fileSystem.borrow(files, signal).catch((error: unknown) => {
     if (!(error instanceof MillraceError) || error.code !== 'CORRUPT_DATA') throw error;
     sizesAgree = false;
-    return fileSystem.borrow(files.map(({ path }) => ({ path })), signal);
+    return fileSystem.borrow(
+      files.map(({ path }) => ({ path })),
+      signal,
+    );
   });
   scratch.defer(() => borrowed.release());
   const { localPaths } = borrowed;
   const layouts = await readLayouts(localPaths, scratch.runtime);
   if (!sizesAgree) {
-    const footers = await scratch.runtime.query(`SELECT file_name, num_rows FROM parquet_file_metadata(${parquetPathList(localPaths)})`);
+    const footers = await scratch.runtime.query(
+      `SELECT file_name, num_rows FROM parquet_file_metadata(${parquetPathList(localPaths)})`,
+    );
     const counts = new Map(footers.map((footer) => [footer.file_name, Number(footer.num_rows)]));
     entries.forEach(({ file }, index) => {
       const count = counts.get(localPaths[index]);
-      if (count !== Number(file.record_count)) throw corrupt(files[index]!.path, `has ${count} rows, and the table records ${file.record_count}`);
+      if (count !== Number(file.record_count))
+        throw corrupt(files[index]!.path, `has ${count} rows, and the table records ${file.record_count}`);
     });
   }
   return { localPaths, layouts };
