@@ -70,7 +70,7 @@ export class StandInConnection implements Pick<OracleDB.Connection, Members> {
 
   private run(sql: string, binds: H2Binds, { autoCommit }: OracleDB.ExecuteOptions): Promise<H2Result> {
     return this.inTurn(async () => {
-      const result = await this.session.execute(sql, binds);
+      const result = await this.session.execute(sql, binds, this.module);
       if (autoCommit) await this.session.end('COMMIT');
       return result;
     });

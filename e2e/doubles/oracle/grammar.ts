@@ -2,7 +2,7 @@ import { Worker } from 'node:worker_threads';
 import { replaceTokens } from './tokens.js';
 
 /** The grammar knows only single words as the values of a session's parameters. Oracle documents these too. */
-const SESSION_VALUE = /^(ALTER SESSION SET \w+ = )(?:'[^']*'|READ COMMITTED)$/;
+const SESSION_VALUE = /^(ALTER SESSION SET \w+ = )(?:'[^']*'|\d+|READ COMMITTED)$/;
 
 /** The PL/SQL grammar of the ANTLR project. It has a thread of its own, outside jest's slow sandbox. */
 export class Grammar {

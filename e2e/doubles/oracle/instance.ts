@@ -70,7 +70,7 @@ export class Instance {
     const result = replaceInCode(sql, ORACLE_TYPE, (spelled) => {
       if (!this.domains.has(spelled)) this.domains.set(spelled, this.createDomain(spelled));
       needed.push(this.domains.get(spelled)!);
-      return `PUBLIC."${spelled}"`;
+      return `PUBLIC."ORA ${spelled}"`;
     });
     await Promise.all(needed);
     return result;
@@ -79,8 +79,8 @@ export class Instance {
   private async createDomain(spelled: string): Promise<void> {
     const { h2, dictionary } = columnType(spelled);
     const cells = Array.from({ length: 6 }, (_, index) => `'${dictionary[index] ?? ''}'`);
-    await this.run(`CREATE DOMAIN "${spelled}" AS ${h2}`);
-    await this.run(`INSERT INTO declared_types VALUES ('${spelled}', ${cells.join(', ')})`);
+    await this.run(`CREATE DOMAIN "ORA ${spelled}" AS ${h2}`);
+    await this.run(`INSERT INTO declared_types VALUES ('ORA ${spelled}', ${cells.join(', ')})`);
   }
 
   private async openSession(user: string): Promise<number> {

@@ -7,7 +7,7 @@ const LITERAL_BYTES = 4000;
 const IN_LIST = 1000;
 
 /** Refuses what H2 would take and Oracle, at its strictest, would not. */
-export async function checkStatement(sql: string, grammar: Grammar): Promise<void> {
+export async function checkStatement(sql: string, grammar: Grammar | undefined): Promise<void> {
   const tokens = tokensOf(sql);
   for (const token of tokens) {
     const bytes = Buffer.byteLength(token.replace(/^["']|["']$/g, '').replaceAll("''", "'"));
@@ -17,8 +17,7 @@ export async function checkStatement(sql: string, grammar: Grammar): Promise<voi
   }
   checkLists(tokens);
   checkMerge(sql);
-  // Only tests send this one, which the grammar lacks.
-  const error = !sql.startsWith('DROP USER') && (await grammar.syntaxError(sql));
+  const error = await grammar?.syntaxError(sql);
   if (error) throw ora(900, `${error} in ${sql}`);
 }
 

@@ -16,7 +16,11 @@ describe('the grammar refuses', () => {
     'MERGE INTO a t USING b s ON t.id = s.id WHEN MATCHED THEN UPDATE SET t.x = 1',
     'DROP TABLE IF EXISTS a',
     'RELEASE SAVEPOINT a',
-  ])('%s', (sql) => expect(server.sql(sql)).rejects.toThrow('ORA-00900'));
+  ])('%s', async (sql) => {
+ const client = await server.rival();
+ client.raw.module = 'millrace';
+ await expect(client.rows(sql)).rejects.toThrow('ORA-00900');
+});
 });
 
 test('it refuses what Oracle would', async () => {
@@ -24,7 +28,6 @@ test('it refuses what Oracle would', async () => {
   const list = Array.from({ length: 1001 }, (_, index) => index).join(', ');
   await expect(server.sql(`SELECT 1 FROM t WHERE id IN (${list})`)).rejects.toThrow('ORA-01795');
   await expect(server.sql(`CREATE TABLE ${'x'.repeat(31)} (id NUMBER)`)).rejects.toThrow('ORA-00972');
-  await expect(server.sql('SELECT 1 FROM t AS u')).rejects.toThrow('ORA-00900');
   await expect(server.sql("INSERT INTO t VALUES (1, 'éé')")).rejects.toThrow('ORA-12899');
 
   const { raw } = await server.rival();
