@@ -4,7 +4,8 @@ import { sorted, useLake } from './support.js';
 
 const lake = useLake();
 const SEED = Number(process.env.MILLRACE_SEED ?? 20);
-const STEPS = Number(process.env.MILLRACE_STEPS ?? 35);
+/** The e2e suite `store` takes many more. */
+const STEPS = Number(process.env.MILLRACE_ROUNDS ?? 6);
 
 type Row = Record<string, number | null>;
 type State = { columns: string[]; rows: Row[] };

@@ -215,6 +215,11 @@ test('a declared table is created, attached to, and must agree with the stored o
     `CREATE TABLE counts ${columns} WITH ('connector' = 'table-store', 'warehouse' = 'file:${lake.warehouse}',
      'catalog-name' = 'test-catalog', '${database}' = 'test-db', 'catalog-table' = 'test-tb'${more});`;
   const inSession = async (sql: string) => (await lake.engine()).session().execute(sql);
+  const rehearsal = (await lake.engine()).session();
+  expect(
+    await rehearsal.execute(`${declare(KEYED)} INSERT INTO counts VALUES (1, 1)`, { dryRun: true }),
+  ).toMatchObject({ inserted: 1 });
+  expect(readdirSync(lake.warehouse)).not.toContain('test-db.db');
   await inSession(`${declare(KEYED)} INSERT INTO counts VALUES (1, 1)`);
   await inSession(`${declare(KEYED, '', 'catalog-database')} INSERT INTO counts VALUES (2, 2)`);
   await inSession(`${declare('')} INSERT INTO counts VALUES (1, 3)`);

@@ -1,3 +1,6 @@
+import { mkdtemp, rm } from 'node:fs/promises';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
 import {
   displayName,
   MillraceError,
@@ -45,6 +48,7 @@ export async function declareTable(
   const warehouse = new Warehouse(config);
 
   let open = await warehouse.open(name, context);
+  if (!open && context.readOnly && declaration.columns.length > 0) return rehearse(declaration, context);
   if (!open && declaration.columns.length > 0) {
     const definition = {
       ...declaration,
@@ -66,6 +70,23 @@ export async function declareTable(
     (key) => !KEY_CLAUSES.includes(key) && key !== TABLE_FORMAT && !stored.isFixed?.(key),
   );
   return { connector: connectorOf(new Warehouse({ ...config, overrides })), table: name };
+}
+
+/** A dry run gets the table that would be created, in a warehouse that goes when the session does. */
+async function rehearse(declaration: TableDeclaration, context: StatementContext): Promise<DeclaredTable> {
+  const warehouse = await mkdtemp(join(tmpdir(), 'millrace-dry-run-'));
+  const close = (): Promise<void> => rm(warehouse, { recursive: true, force: true });
+  try {
+    const properties = { ...declaration.properties, warehouse };
+    const { connector, table } = await declareTable(
+      { ...declaration, properties },
+      { ...context, readOnly: false },
+    );
+    return { connector: { ...connector, close }, table };
+  } catch (error) {
+    await close();
+    throw error;
+  }
 }
 
 async function checkAgreement(

@@ -1,7 +1,7 @@
 import { afterAll, describe, test } from '@jest/globals';
 import { tableStore } from '@millrace/table-store';
 import { allExcept, testConnector } from '@millrace/testkit';
-import { filesUnder, temporaryDirectory } from './support.js';
+import { filesUnder, temporaryDirectory } from '../../../packages/table-store/test/support.js';
 
 const warehouse = temporaryDirectory();
 
