@@ -16,6 +16,7 @@ import {
   type SqlType,
 } from '@millrace/jdbc-base';
 import { timestampText } from './driver/cells.js';
+import { CUT_KEY } from './driver/errors.js';
 
 /** A row of JDBC's `getColumns`. */
 export interface Described {
@@ -127,16 +128,8 @@ function typed(name: string, { size, scale, inKey }: Partial<Described> = {}): T
     case 'CHAR':
       return { type: size ? types.varchar(size) : types.string, sql: char(sized, size) };
     case 'VARBINARY':
-    case 'BINARY': {
-      const refuses: Refusal = (text) => {
-        if (text === '\\x') return EMPTY;
-        return name === 'BINARY' && text.length !== 2 + 2 * size!
-          ? `it takes exactly ${size} bytes`
-          : undefined;
-      };
-      const literal = (text: string): string => `DECODE('${text.slice(2)}', 'HEX')`;
-      return { type: types.binary, sql: { name: sized, refuses, literal } };
-    }
+    case 'BINARY':
+      return { type: types.binary, sql: binary(sized, size, name === 'VARBINARY' && inKey === true) };
     case 'DATE':
     case 'TIME':
     case 'TIMESTAMP':
@@ -173,6 +166,19 @@ function char(name: string, size: number | undefined): SqlType {
       ? 'a CHAR takes only ASCII, and drops a space at the end'
       : varcharRefuses(size, true)(text);
   return { ...comparable(types.string, name, refuses, quoteText).sql, order: undefined };
+}
+
+/** Phoenix takes a last byte of FF in a row key for a separator, and would read the value without it. */
+function binary(name: string, size: number | undefined, endsKey: boolean): SqlType {
+  const refuses: Refusal = (text) => {
+    if (text === '\\x') return EMPTY;
+    if (endsKey && /ff$/i.test(text)) return CUT_KEY.reason;
+    return name.startsWith('BINARY') && text.length !== 2 + 2 * size! ? `it takes exactly ${size} bytes` : undefined;
+  };
+  const read = (column: string): string =>
+    `CASE WHEN SUBSTR(ROWKEY_BYTES_STRING(), -4) = '\\\\xFF' ` +
+    `THEN DECODE('${CUT_KEY.notHex}' || ROWKEY_BYTES_STRING(), 'HEX') ELSE ${column} END`;
+  return { name, refuses, literal: (text) => `DECODE('${text.slice(2)}', 'HEX')`, ...(endsKey && { read }) };
 }
 
 function decimal(precision: number | undefined, scale = 0): Typed {

@@ -21,6 +21,12 @@ const CODES: Readonly<Record<string, ErrorCode>> = {
   '42': 'INVALID_STATEMENT',
 };
 
+/** Phoenix's SQL cannot raise an error, so a scan that meets such a key decodes what is not hexadecimal. */
+export const CUT_KEY = {
+  notHex: 'zz',
+  reason: 'Phoenix misreads a VARBINARY key that ends in the byte FF. Use BINARY(n) for such keys',
+} as const;
+
 export class ConnectionLost extends Error {
   constructor(address: string, cause: unknown) {
     super(`the connection to Phoenix at ${address} was lost (${messageOf(cause)})`, { cause });
@@ -43,6 +49,7 @@ export function serverError(
 ): Error {
   const text = [message, ...traces].join('\n');
   const [, number = '', state = '', said] = /ERROR (\d+) \((\w\w)\w*\): (.*?)(?: -> |$)/m.exec(text) ?? [];
+  if (said?.includes(`Value ${CUT_KEY.notHex} cannot`)) return new ServerError('INVALID_VALUE', CUT_KEY.reason);
   if (said !== undefined) return new ServerError(CODES[number] ?? CODES[state] ?? 'EXTERNAL_ERROR', said);
   if (text.includes('NoSuchConnectionException'))
     return new ConnectionLost(address, 'the server has forgotten it');
