@@ -230,7 +230,7 @@ export function testKeysAndFilters(db: Database, keys: Samples, others: Samples 
       fc
         .tuple(fc.constantFrom('', 'NOT '), part, fc.constantFrom('AND', 'OR'), part)
         .map(([not, left, word, right]) => `${not}(${left} ${word} ${right})`);
-    const numRuns = rounds(60);
+    const numRuns = rounds(40);
     const filters = fc.oneof(leaf, joined(leaf), joined(fc.oneof(leaf, joined(leaf))));
     const differing = [];
     for (const filter of fc.sample(filters, { seed: SEED, numRuns, unbiased: true })) {

@@ -84,7 +84,9 @@ describe('keys and filters', () => {
 
   test('a DATE can be the key', async () => {
     const t = db.name();
-    await db.execute(`CREATE TABLE ${t} (k DATE, n INT, PRIMARY KEY (k)); INSERT INTO ${t} VALUES ('2024-02-28', 1)`);
+    await db.execute(
+      `CREATE TABLE ${t} (k DATE, n INT, PRIMARY KEY (k)); INSERT INTO ${t} VALUES ('2024-02-28', 1)`,
+    );
     await db.execute(`UPDATE ${t} SET k = k + 1; UPDATE ${t} SET n = 2`);
     expect(await db.rows(`SELECT * FROM ${t}`)).toEqual(['2024-02-29|2']);
   });

@@ -63,13 +63,20 @@ describe('keys and filters', () => {
 
   test('a key of a time and bytes finds its row', async () => {
     const t = await db.table('ts TIMESTAMP NOT NULL, b VARBINARY NOT NULL CONSTRAINT pk PRIMARY KEY (ts, b)');
-    const moments = ['0001-01-01 00:00:00.000001', '1969-12-31 23:59:59.999999999', '1969-12-31 23:59:59.999999998'];
-    for (const moment of moments) await db.native(`UPSERT INTO ${t} VALUES ('${moment}', DECODE('ff00', 'HEX'))`);
+    const moments = [
+      '0001-01-01 00:00:00.000001',
+      '1969-12-31 23:59:59.999999999',
+      '1969-12-31 23:59:59.999999998',
+    ];
+    for (const moment of moments)
+      await db.native(`UPSERT INTO ${t} VALUES ('${moment}', DECODE('ff00', 'HEX'))`);
     expect(await db.execute(`DELETE FROM ${t}`)).toMatchObject({ deleted: 3 });
     expect(await db.native(`SELECT b FROM ${t}`)).toEqual([]);
 
     const misread = failure('INVALID_VALUE', /ends in the byte FF/);
-    await expect(db.execute(`INSERT INTO ${t} VALUES ('2024-01-01', from_hex('00ff'))`)).rejects.toMatchObject(misread);
+    await expect(
+      db.execute(`INSERT INTO ${t} VALUES ('2024-01-01', from_hex('00ff'))`),
+    ).rejects.toMatchObject(misread);
     await db.native(`UPSERT INTO ${t} VALUES ('2024-01-01', DECODE('00ff', 'HEX'))`);
     await expect(db.rows(`SELECT b FROM ${t}`)).rejects.toMatchObject(misread);
   });

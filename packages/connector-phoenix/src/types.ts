@@ -173,7 +173,9 @@ function binary(name: string, size: number | undefined, endsKey: boolean): SqlTy
   const refuses: Refusal = (text) => {
     if (text === '\\x') return EMPTY;
     if (endsKey && /ff$/i.test(text)) return CUT_KEY.reason;
-    return name.startsWith('BINARY') && text.length !== 2 + 2 * size! ? `it takes exactly ${size} bytes` : undefined;
+    return name.startsWith('BINARY') && text.length !== 2 + 2 * size!
+      ? `it takes exactly ${size} bytes`
+      : undefined;
   };
   const read = (column: string): string =>
     `CASE WHEN SUBSTR(ROWKEY_BYTES_STRING(), -4) = '\\\\xFF' ` +

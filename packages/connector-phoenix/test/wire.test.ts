@@ -21,8 +21,14 @@ test.each([
 });
 
 test('a delete by time or by NULL is spelled out, and a name stays a name', () => {
-  const columns = [columnFor({ name: 'a = ?', type: types.string }), columnFor({ name: 't', type: types.timestamp() })];
-  const rows = [[null, '2024-03-10T02:30:00.5'], ["$&'\\= ?", '0001-01-01 00:00:00.000001']];
+  const columns = [
+    columnFor({ name: 'a = ?', type: types.string }),
+    columnFor({ name: 't', type: types.timestamp() }),
+  ];
+  const rows = [
+    [null, '2024-03-10T02:30:00.5'],
+    ["$&'\\= ?", '0001-01-01 00:00:00.000001'],
+  ];
   expect(spelledDeletes('DELETE FROM "x" WHERE "a = ?" = ? AND "t" = ?', columns, rows)).toEqual([
     `DELETE FROM "x" WHERE "a = ?" IS NULL AND "t" = TIMESTAMP '2024-03-10 02:30:00.500'`,
     `DELETE FROM "x" WHERE "a = ?" = '$&''\\\\= ?' AND "t" = TIMESTAMP '0001-01-01 00:00:00.000001'`,

@@ -117,7 +117,11 @@ export class PhoenixConnection implements Connection {
     }
   }
 
-  private async sendBatch(sql: string, columns: readonly SqlColumn[], rows: readonly TextRow[]): Promise<void> {
+  private async sendBatch(
+    sql: string,
+    columns: readonly SqlColumn[],
+    rows: readonly TextRow[],
+  ): Promise<void> {
     const commands = spelledDeletes(sql, columns, rows);
     if (commands) {
       const { statement } = await this.call('CreateStatement');

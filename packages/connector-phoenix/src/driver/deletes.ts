@@ -5,9 +5,14 @@ import type { SqlColumn, TextRow } from '@millrace/jdbc-base';
  * No parameter finds a NULL, and none carries a time exactly to a lookup by key. A DELETE of such rows is spelled out
  * once for each, with constants. Undefined for any other statement.
  */
-export function spelledDeletes(sql: string, columns: readonly SqlColumn[], rows: readonly TextRow[]): string[] | undefined {
+export function spelledDeletes(
+  sql: string,
+  columns: readonly SqlColumn[],
+  rows: readonly TextRow[],
+): string[] | undefined {
   if (!sql.startsWith('DELETE ')) return undefined;
-  if (!columns.some(({ type }) => type.kind === 'timestamp') && !rows.some((row) => row.includes(null))) return undefined;
+  if (!columns.some(({ type }) => type.kind === 'timestamp') && !rows.some((row) => row.includes(null)))
+    return undefined;
   return rows.map((row) => {
     let next = 0;
     return sql.replace(/"[^"]*"|= \?/g, (part) =>

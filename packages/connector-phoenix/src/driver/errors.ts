@@ -49,7 +49,8 @@ export function serverError(
 ): Error {
   const text = [message, ...traces].join('\n');
   const [, number = '', state = '', said] = /ERROR (\d+) \((\w\w)\w*\): (.*?)(?: -> |$)/m.exec(text) ?? [];
-  if (said?.includes(`Value ${CUT_KEY.notHex} cannot`)) return new ServerError('INVALID_VALUE', CUT_KEY.reason);
+  if (said?.includes(`Value ${CUT_KEY.notHex} cannot`))
+    return new ServerError('INVALID_VALUE', CUT_KEY.reason);
   if (said !== undefined) return new ServerError(CODES[number] ?? CODES[state] ?? 'EXTERNAL_ERROR', said);
   if (text.includes('NoSuchConnectionException'))
     return new ConnectionLost(address, 'the server has forgotten it');
