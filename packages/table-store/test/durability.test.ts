@@ -37,7 +37,7 @@ describe('damaged files', () => {
     ['manifest list', /manifest-list/],
     ['schema', /schema-0/],
     ['snapshot', /snapshot-2/],
-  ])('a truncated or missing %s file is named', async (kind, pattern) => {
+  ])('a truncated or missing %s file is named', async (_, pattern) => {
     const t = await lake.create(KEYED);
     await lake.run(
       `INSERT INTO ${t} VALUES (1, 1); ALTER TABLE ${t} ADD COLUMN m INT; INSERT INTO ${t} VALUES (2, 2, 2)`,
@@ -47,8 +47,7 @@ describe('damaged files', () => {
     const named = { code: 'CORRUPT_DATA', message: expect.stringMatching(paths.join('|')) };
     for (const path of paths) truncateSync(path, readFileSync(path).length >> 1);
     await expect(count()).rejects.toMatchObject(named);
-    // Without its newest snapshot a table is as it was before, and the hint is merely stale.
-    if (kind === 'snapshot') return;
+
     for (const path of paths) rmSync(path);
     await expect(count()).rejects.toMatchObject(named);
   });

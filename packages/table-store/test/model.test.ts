@@ -76,7 +76,11 @@ test.each(Object.keys(KINDS))('a table of the kind %s behaves as a list of rows 
       else state.rows.push({ ...row });
     }
   };
-  const expectRows = async (from: string, { columns, rows }: State, keeps = (_: Row) => true) => {
+  const expectRows = async (
+    from: string,
+    { columns, rows }: State,
+    keeps: (row: Row) => boolean = () => true,
+  ) => {
     const found = (await lake.rows(`SELECT ${all(columns)} FROM ${from}`)).map((row) =>
       row.map((cell) => (cell === null ? null : Number(cell))),
     );

@@ -165,6 +165,26 @@ describe('a stream', () => {
   });
 });
 
+test('a job keeps an aggregate and a keyless copy in step with a table, across restarts', async () => {
+  const [source, sums, copy] = [
+    await lake.create(KEYED),
+    await lake.create(KEYED),
+    await lake.create('(n INT)'),
+  ];
+  const settings = { 'execution.checkpointing.interval': '10 ms', 'execution.stop-when-idle': true };
+  const grouped = `SELECT id % 2, sum(n) FROM ${source} GROUP BY id % 2`;
+  for (const change of [
+    `INSERT INTO ${source} VALUES (1, 5), (2, 5), (3, 7)`,
+    `UPDATE ${source} SET n = 1 WHERE id = 1; DELETE FROM ${source} WHERE id = 2`,
+  ]) {
+    await lake.run(change);
+    await lake
+      .open()
+      .run(`INSERT INTO ${sums} ${grouped}; INSERT INTO ${copy} SELECT n FROM ${source}`, { settings });
+  }
+  expect([await lake.rows(`FROM ${sums}`), await lake.rows(`FROM ${copy}`)]).toEqual([[[1, 8]], [[1], [7]]]);
+});
+
 describe('a checkpoint', () => {
   const at = (sequence: number): Checkpoint => ({
     job: 'a/job',

@@ -112,7 +112,9 @@ test('each scalar type can be part of a hashed key', async () => {
 });
 
 test('partition values of each type keep apart, and stay inside the table', async () => {
-  const { real: _real, double: _double, bytes: _bytes, ...scalars } = SCALARS;
+  const scalars = Object.fromEntries(
+    Object.entries(SCALARS).filter(([name]) => !['real', 'double', 'bytes'].includes(name)),
+  );
   const table = await store.create(
     { ...pick(scalars, 0), n: types.integer },
     { partitionBy: Object.keys(scalars) },

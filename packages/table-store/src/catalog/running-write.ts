@@ -88,10 +88,14 @@ export class RunningWrite {
     }
   }
 
+  async endTurn(): Promise<void> {
+    await this.turn?.release();
+    this.turn = undefined;
+  }
+
   async end(): Promise<void> {
     await this.discard([...this.paths]);
-    await Promise.all([this.turn?.release(), this.lease.release()]);
-    this.turn = undefined;
+    await Promise.all([this.endTurn(), this.lease.release()]);
   }
 }
 

@@ -119,7 +119,7 @@ async function checkAgreement(
   if (partitioning.length > 0)
     check('partitioning', partitioning.map(field), (table.partitioning ?? []).map(field));
   if (TABLE_FORMAT in properties)
-    check(`'${TABLE_FORMAT}'`, [properties[TABLE_FORMAT]!.toLowerCase()], [entry.format.name]);
+    check(`'${TABLE_FORMAT}'`, [properties[TABLE_FORMAT].toLowerCase()], [entry.format.name]);
   for (const [key, value] of Object.entries(pick(properties, (each) => stored.isFixed?.(each) ?? false))) {
     check(`option '${key}'`, [value], key in stored.properties ? [stored.properties[key]!] : []);
   }

@@ -49,10 +49,12 @@ export class LocalFileSystem implements FileSystem {
       const created = await attempt('write', path, async () => {
         await write(temporary, bytes, true);
         // A rename would replace a rival's file. A link fails instead.
-        return unless(
+        const linked = await unless(
           ['EEXIST'],
           link(temporary, path).then(() => true),
         );
+        // NFS repeats a call whose reply was lost, and then reports our own link as a rival's.
+        return linked ?? (await stat(temporary)).nlink > 1;
       });
       if (!created) return false;
     } finally {

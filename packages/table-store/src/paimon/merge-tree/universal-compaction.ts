@@ -23,7 +23,8 @@ export function planCompaction(
   // Java does not read level 0 of a first-row table.
   const mustRise =
     options.get(OPTIONS.mergeEngine) === 'first-row' ? runs.filter(({ level }) => level === 0).length : 0;
-  for (let count = Math.max(mustRise, full ? runs.length : dueCount(runs, layout)); count > 0; count++) {
+  const least = Math.max(mustRise, full ? runs.length : dueCount(runs, layout));
+  for (let count = least; least > 0 && count <= runs.length; count++) {
     const plan = placeRuns(runs.slice(0, count), runs.slice(count), top);
     if (plan) return plan;
   }

@@ -42,7 +42,7 @@ export async function readSnapshotFile(fileSystem: FileSystem, path: string): Pr
   return snapshot;
 }
 
-/** A table's `snapshot` directory. The files `LATEST` and `EARLIEST` are hints, and are never trusted. */
+/** A table's `snapshot` directory. The files `LATEST` and `EARLIEST` are only hints. */
 export class Snapshots {
   private readonly directory: string;
   private readonly fileSystem: FileSystem;
@@ -64,7 +64,16 @@ export class Snapshots {
     const hint = await this.hint('LATEST');
     // In this order: expiry goes from the oldest up, so it cannot have taken the next one and left this one.
     const hinted = hint !== undefined && !(await this.exists(hint + 1)) && (await this.find(hint));
-    return hinted || this.fromListing(-1);
+    if (hinted) return hinted;
+    const latest = await this.fromListing(-1);
+    // A hint is written after its snapshot is safe, so it can lag, but it cannot be one ahead.
+    if (hint === (latest?.id ?? 0) + 1 && hint === (await this.hint('LATEST'))) {
+      throw corrupt(
+        this.pathOf(hint),
+        'is missing. Restore it, or delete LATEST beside it to go on without that commit',
+      );
+    }
+    return latest;
   }
 
   async earliest(): Promise<Snapshot | undefined> {

@@ -12,6 +12,9 @@ const UNREADABLE: readonly Rule[] = [
   ['sequence.snapshot-ordering', 'false'],
   ['chain-table.enabled', 'false'],
   ['scan.fallback-branch'],
+  ['scan.snapshot-id'],
+  ['scan.tag-name'],
+  ['scan.timestamp-millis'],
   ['branch', 'main'],
   ['data-file.path-directory'],
 ];

@@ -15,8 +15,9 @@ export async function upkeepAfterWrite(
   added: readonly DataFile[],
 ): Promise<void> {
   const { layout, context } = view;
-  if (layout.options.get(OPTIONS.writeOnly)) return;
+  await write.endTurn();
   try {
+    if (layout.options.get(OPTIONS.writeOnly)) return;
     const buckets = new Set(added.map((file) => file.bucketId));
     await compact(view, write, snapshot, { full: false, buckets });
     await expireWhenDue(view, write.id);
