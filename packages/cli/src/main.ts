@@ -14,7 +14,8 @@ export async function main(argv: readonly string[]): Promise<number> {
   const json = /(^|\0)--log-format[=\0]json(\0|$)/.test(argv.join('\0'));
   process.stderr.on('error', () => undefined);
   const log = json ? new JsonLog(process.stderr) : new TextLog(process.stderr);
-  const output = new Output(process.stdout, () => log.pause());
+  const output = new Output(process.stdout);
+  output.beforeEachWrite(() => log.pause());
   try {
     return await dispatch(argv, output, log);
   } catch (thrown) {

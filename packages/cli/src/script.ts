@@ -23,10 +23,7 @@ export async function runScript(
   const advance = (): void => void ([index, started] = [index + 1, performance.now()]);
   const fail = (thrown: unknown): void => {
     const error = toMillraceError(thrown, 'INTERNAL_ERROR');
-    // The whole script is parsed first, so a syntax error may be in a later statement.
-    const { position } = error;
-    const statement =
-      position?.sql === sql ? places.findLast(({ offset }) => offset <= position.offset) : places[index];
+    const statement = places[index];
     advance();
     // A print table has lost its reader.
     if (isClosedPipe(error.cause) && error.code === 'IO_ERROR') return;
@@ -34,6 +31,7 @@ export async function runScript(
     log.error(error, places.length > 1 ? statement : undefined);
   };
 
+  log.begin();
   const results = session.script(sql, {
     ...options,
     onProgress: (progress) => log.progress(progress),
@@ -53,6 +51,7 @@ export async function runScript(
         log.finished(finished);
         onFinished?.(finished);
         advance();
+        log.begin();
       } catch (error) {
         if (!keepGoing || options.signal?.aborted) throw error;
         fail(error);
@@ -61,17 +60,17 @@ export async function runScript(
   } catch (error) {
     fail(error);
   }
-  log.pause();
+  log.end();
   if (keepGoing && failures.length > 0 && places.length > 1) log.failures(failures, places.length);
   return failures;
 }
 
-function placesOf(sql: string): (StatementPlace & { offset: number })[] {
+function placesOf(sql: string): StatementPlace[] {
   let [line, counted] = [1, 0];
   return splitStatements(sql).map(({ text, offset }, index) => {
     line += sql.slice(counted, offset).match(/\r\n?|\n/g)?.length ?? 0;
     counted = offset;
-    return { number: index + 1, line, offset, summary: summaryOf(text) };
+    return { number: index + 1, line, summary: summaryOf(text) };
   });
 }
 

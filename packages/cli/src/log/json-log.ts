@@ -2,7 +2,8 @@ import type { MillraceError } from '@millrace/core';
 import type { Progress } from '@millrace/engine';
 import { printable } from '../output/escape.js';
 import type { Stream } from '../output/output.js';
-import type { Failure, Finished, Log, StatementPlace } from './log.js';
+import { writeOf, type Failure, type Finished, type Log, type StatementPlace } from './log.js';
+import { jsonSafe } from './preview.js';
 import { lineAndColumn } from './position.js';
 import { Meter } from './progress.js';
 
@@ -42,19 +43,24 @@ export class JsonLog implements Log {
     const now = performance.now();
     this.meter.record(progress, now);
     if (progress.phase === 'retry') return this.event('warn', 'retry', progress);
+    if (progress.message) this.info(progress.message);
     if (now - this.lastProgress < PROGRESS_MILLISECONDS) return;
     this.lastProgress = now;
-    this.event('info', 'progress', { ...progress, ...this.meter.pace(now) });
+    this.event('info', 'progress', { ...this.meter.latest, ...this.meter.pace(now) });
   }
+
+  begin(): void {}
 
   pause(): void {}
 
+  end(): void {}
+
   finished({ statement, result, rowCount, milliseconds }: Finished): void {
     this.meter = new Meter();
-    const { inserted, updated, deleted } =
-      result.kind === 'write' ? result : ({} as Record<string, undefined>);
-    const alreadyApplied = result.kind === 'rows' ? undefined : result.alreadyApplied;
-    const outcome = { rows: rowCount, inserted, updated, deleted, alreadyApplied };
+    const write = writeOf(result);
+    const { inserted, updated, deleted, rejected, preview } = write ?? {};
+    const { alreadyApplied } = (result.kind === 'done' ? result : write) ?? {};
+    const outcome = { rows: rowCount, inserted, updated, deleted, rejected, alreadyApplied, preview };
     this.event('info', 'statement', {
       ...fieldsOf(statement),
       ...outcome,
@@ -70,7 +76,9 @@ export class JsonLog implements Log {
   }
 
   private event(level: 'info' | 'warn' | 'error', event: string, fields: object): void {
-    this.stream.write(`${printable(JSON.stringify({ time: new Date(), level, event, ...fields }))}\n`);
+    this.stream.write(
+      `${printable(JSON.stringify({ time: new Date(), level, event, ...fields }, jsonSafe))}\n`,
+    );
   }
 }
 

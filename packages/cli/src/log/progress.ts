@@ -1,11 +1,12 @@
 import type { Progress } from '@millrace/engine';
 
-const PHASES: Readonly<Record<string, string>> = {
+const PHASES: Readonly<Record<Progress['phase'], string>> = {
   read: 'Reading',
   compute: 'Computing',
   write: 'Writing',
   commit: 'Committing',
   retry: 'Retrying',
+  stream: 'Following',
 };
 
 export function formatCount(count: number): string {
@@ -33,6 +34,8 @@ export class Meter {
   private readonly starts = new Map<string, { time: number; rows: number }>();
 
   record(progress: Progress, time: number): void {
+    // A job's batches go through the other phases many times a second.
+    if (this.latest?.phase === 'stream' && !['stream', 'retry'].includes(progress.phase)) return;
     this.latest = progress;
     const start = this.starts.get(keyOf(progress));
     if (!start || start.rows > progress.rows) this.starts.set(keyOf(progress), { time, rows: progress.rows });
@@ -54,13 +57,14 @@ export class Meter {
 
   describe(time: number): string {
     if (!this.latest) return 'Running';
-    const { phase, table, rows, totalRows, attempt } = this.latest;
+    const { phase, table, rows, totalRows, attempt, lag } = this.latest;
     const { rowsPerSecond, millisecondsLeft } = this.pace(time);
     return [
-      `${PHASES[phase] ?? phase}${table ? ` ${table}` : ''}${attempt > 1 ? ` (attempt ${attempt})` : ''}`,
+      `${PHASES[phase]}${table ? ` ${table}` : ''}${attempt > 1 ? ` (attempt ${attempt})` : ''}`,
       rows > 0 && `${formatCount(rows)}${totalRows ? ` of ${formatCount(totalRows)}` : ''} rows`,
       rowsPerSecond !== undefined && `${formatCount(rowsPerSecond)} rows/s`,
       millisecondsLeft !== undefined && `${formatDuration(millisecondsLeft)} left`,
+      lag !== undefined && `lag ${formatDuration(lag)}`,
     ]
       .filter(Boolean)
       .join(', ');

@@ -2,9 +2,10 @@ import type { MillraceError } from '@millrace/core';
 import type { Progress } from '@millrace/engine';
 import { printable } from '../output/escape.js';
 import type { Stream } from '../output/output.js';
-import type { Failure, Finished, Log, StatementPlace } from './log.js';
+import { writeOf, type Failure, type Finished, type Log, type StatementPlace } from './log.js';
+import { describePreview } from './preview.js';
 import { excerpt } from './position.js';
-import { formatDuration, Meter } from './progress.js';
+import { formatCount, formatDuration, Meter } from './progress.js';
 
 /** Quick work shows no progress at all. */
 const QUIET_MILLISECONDS = 500;
@@ -41,19 +42,22 @@ export class TextLog implements Log {
   }
 
   error({ code, message, position }: MillraceError, statement?: StatementPlace): void {
-    this.endStatement();
+    this.end();
     this.line(`${code}: ${harmless(message)}`);
     if (position) this.line(excerpt(position));
     else if (statement) this.line(`  in ${nameOf(statement)}`);
   }
 
-  progress(progress: Progress): void {
-    if (progress.phase === 'retry' && progress.message) this.info(`Retrying: ${progress.message}`);
+  begin(): void {
+    this.started ??= performance.now();
     if (!this.stream.isTTY || process.env.TERM === 'dumb') return;
-    const now = performance.now();
-    this.started ??= now;
-    this.meter.record(progress, now);
     this.timer ??= setInterval(() => this.draw(), REDRAW_MILLISECONDS).unref();
+  }
+
+  progress(progress: Progress): void {
+    if (progress.message) this.info(`${progress.phase === 'retry' ? 'Retrying: ' : ''}${progress.message}`);
+    this.meter.record(progress, performance.now());
+    this.begin();
   }
 
   pause(): void {
@@ -63,8 +67,12 @@ export class TextLog implements Log {
   }
 
   finished({ statement, result }: Finished): void {
-    this.endStatement();
-    if (result.kind === 'rows' || !result.alreadyApplied) return;
+    this.end();
+    const { preview, rejected, alreadyApplied } = writeOf(result) ?? {};
+    if (preview) this.line(describePreview(preview));
+    if (rejected)
+      this.warn(`${formatCount(rejected)} ${rejected === 1 ? 'row was' : 'rows were'} set aside.`);
+    if (!(result.kind === 'done' ? result.alreadyApplied : alreadyApplied)) return;
     const counts = result.kind === 'write' ? ' The counts are those of that run.' : '';
     this.line(
       `An earlier run with this run id already applied ${statement ? nameOf(statement) : 'the statement'}.${counts}`,
@@ -94,7 +102,7 @@ export class TextLog implements Log {
     this.drawn = false;
   }
 
-  private endStatement(): void {
+  end(): void {
     this.pause();
     [this.meter, this.started] = [new Meter(), undefined];
   }

@@ -14,11 +14,18 @@ export class Output {
   /** Nobody reads any more, as after `| head`. */
   closed = false;
 
-  constructor(
-    private readonly stream: Stream,
-    private readonly beforeWrite: () => void = () => undefined,
-  ) {
+  constructor(private readonly stream: Stream) {
     stream.on('error', () => undefined);
+  }
+
+  /** On a terminal, calls `listener` before anything is written, also by a print table. */
+  beforeEachWrite(listener: () => void): void {
+    if (!this.isTerminal) return;
+    const write = this.stream.write.bind(this.stream) as (...args: unknown[]) => boolean;
+    this.stream.write = (...args: unknown[]) => {
+      listener();
+      return write(...args);
+    };
   }
 
   get isTerminal(): boolean {
@@ -28,7 +35,7 @@ export class Output {
   /** Resolves once the text has been handed on, which is the back pressure. */
   async write(text: string): Promise<void> {
     if (this.closed || text === '') return;
-    if (this.isTerminal) this.beforeWrite();
+
     const cause = await new Promise<unknown>((resolve) => this.stream.write(text, resolve)).catch(
       (error: unknown) => error,
     );

@@ -33,7 +33,8 @@ export function pathCatalog(): Connector {
   const at = async ({ table }: { table: string }): Promise<FileSpec> => ({ ...fileAt(table), options: {} });
   return connectorOn({
     listSchemas: async () => [DEFAULT_SCHEMA],
-    listTables: () => dataFilesIn('.'),
+    // These feed a "did you mean", which must not tell confined SQL what lies outside its paths.
+    listTables: async (_, { checkPath }) => (checkPath ? [] : dataFilesIn('.')),
     find: at,
     place: at,
   });
@@ -86,7 +87,7 @@ function connectorOn(namespace: Namespace): Connector {
     settings: FILE_SETTINGS,
     defaultSchema: async () => DEFAULT_SCHEMA,
     listSchemas: (context) => listing(context, () => namespace.listSchemas()),
-    listTables: (schema, context) => listing(context, () => namespace.listTables(schema)),
+    listTables: (schema, context) => listing(context, () => namespace.listTables(schema, context)),
     async getTable(name, context) {
       const spec = await listing(context, () => namespace.find(name));
       return spec && (await import('./table.js')).fileTable(spec, context);

@@ -84,6 +84,7 @@ export function withDeclaredColumns(
         throw await explained(error, names);
       }
     },
+    places: file.places?.bind(file),
     // Declared columns are written in the standard spelling throughout, so spellings cannot mix.
     rewriter: () => file.rewriter([]),
   };

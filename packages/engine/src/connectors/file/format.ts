@@ -14,8 +14,10 @@ export interface Contents {
   /** A query for the columns, with the rows in the file's order. It may stop after `limit` rows. */
   select(columns: readonly string[], limit?: number): Promise<string>;
   locate?(column: string, text: string): Promise<string | undefined>;
+  /** The place of each row, in order. */
+  places?(): AsyncIterable<string>;
   /** Writes the file again in the layout that it has. Throws `NOT_SUPPORTED` if that cannot be kept. */
-  rewriter(assigned: readonly Column[]): Encoder;
+  rewriter(assigned: readonly Column[]): Encoder | undefined;
 }
 
 export interface Output {

@@ -1,4 +1,4 @@
-import type { Properties, SchemaChange, TableName } from '@millrace/core';
+import type { Properties, SchemaChange, StatementContext, TableName } from '@millrace/core';
 import type { FileSpec } from './source.js';
 
 export const DEFAULT_SCHEMA = 'default';
@@ -8,7 +8,7 @@ export type SchemaDdl = Extract<SchemaChange, { kind: 'create-schema' | 'drop-sc
 /** How a catalog's names map onto paths. */
 export interface Namespace {
   listSchemas(): Promise<readonly string[]>;
-  listTables(schema: string): Promise<readonly string[]>;
+  listTables(schema: string, context: StatementContext): Promise<readonly string[]>;
   /** Where the table is, if it exists. */
   find(name: TableName): Promise<FileSpec | undefined>;
   /** Where a new table goes. `like` is the file that is being renamed. */

@@ -1,4 +1,5 @@
 import { MillraceError, type ColumnDefinition, type StatementContext } from '@millrace/core';
+import { noRows } from '../relations.js';
 import { withDeclaredColumns } from './declared.js';
 import { loadFormat, optionsOfExtension, type Contents, type SourceFile } from './format.js';
 import { attempt } from './io/errors.js';
@@ -21,7 +22,11 @@ export interface OpenFile {
   readonly version: string;
   /** It is one regular file, and not a glob, a directory or a pipe. */
   readonly writable: boolean;
+  /** It has no bytes, as after `mktemp` or a failed export. It can be written, but must not be read as no rows. */
+  readonly blank?: boolean;
 }
+
+const NO_CONTENTS: Contents = { columns: [], select: async () => noRows([]), rewriter: () => undefined };
 
 /** An option outranks the file's name, and that outranks a setting. */
 export function optionsFor(spec: FileSpec, path: string, context: StatementContext): FileOptions {
@@ -35,6 +40,7 @@ export function openFile(spec: FileSpec, context: StatementContext): Promise<Ope
     const files = await filesAt(spec, stats, context);
     const [first] = files;
     if (!first) return undefined;
+    if (!stats || stats.isDirectory()) for (const { path } of files) await context.checkPath?.(path);
     const versions = async (): Promise<string> =>
       (await Promise.all(files.map(async ({ path }) => versionOf(await statOf(path))))).join();
     const version = await versions();
@@ -46,6 +52,10 @@ export function openFile(spec: FileSpec, context: StatementContext): Promise<Ope
         'NOT_SUPPORTED',
         `${first.label} and ${other.label} are of different formats, so they cannot be one table`,
       );
+    }
+
+    if (stats?.isFile() && stats.size === 0n && format !== 'jsonl') {
+      return { contents: NO_CONTENTS, format, version, writable: true, blank: true };
     }
 
     const own = await (await loadFormat(format)).open(files, options, context);

@@ -21,13 +21,15 @@ import { lockFile, replaceFile } from './io/atomic.js';
 import { attempt, unlessMissing } from './io/errors.js';
 import { isGlob, statOf, versionOf } from './io/paths.js';
 import { parseFileOptions } from './options.js';
+import { placesAt } from './places.js';
 import { openFile, optionsFor, type FileSpec, type OpenFile } from './source.js';
 
 const MISSING = versionOf(undefined);
 
 export async function fileTable(spec: FileSpec, context: StatementContext): Promise<Table | undefined> {
   const file = await openFile(spec, context);
-  const stored = file?.contents.columns ?? spec.declared?.columns;
+  const stored =
+    (file?.blank && spec.declared?.columns) || (file?.contents.columns ?? spec.declared?.columns);
   if (!stored) return undefined;
   const columns = spec.declared ? declaredAmong(stored, spec.declared.columns) : stored;
   const primaryKey = spec.declared?.primaryKey ?? file?.contents.primaryKey ?? [];
@@ -39,11 +41,14 @@ export async function fileTable(spec: FileSpec, context: StatementContext): Prom
     async scan(request) {
       // An empty table in its place could wipe the target of a MERGE.
       if (!file) throw new MillraceError('TABLE_NOT_FOUND', `The file ${spec.label} does not exist`);
+      if (file.blank)
+        throw new MillraceError('INVALID_VALUE', `${spec.label} is empty: it has not even a header`);
       if (columns.length === 0) return scanOf(() => ({ form: 'pages', pages: [] }));
       return scanOfQuery(() => file.contents.select(request.columns, request.limit));
     },
     explainScan: async () => [`Read ${spec.label}${file ? ` as ${file.format}` : ''}`],
     locate: async (column, text) => file?.contents.locate?.(column, text),
+    places: (rows) => placesAt(file?.contents.places?.(), rows),
     writer: { plan: (request, writing) => planWrite(spec, file, shape, request, writing) },
   };
 }
@@ -68,7 +73,7 @@ async function planWrite(
   const names = shape.columns.map(({ name }) => name);
   const snapshotOf = (file: OpenFile | undefined): Awaited<ReturnType<RewriteTarget['current']>> => ({
     version: file?.version ?? MISSING,
-    rows: once(async () => (file ? file.contents.select(names) : noRows(shape.columns))),
+    rows: once(async () => (file && !file.blank ? file.contents.select(names) : noRows(shape.columns))),
   });
   let snapshot = snapshotOf(planned);
   const target: RewriteTarget = {

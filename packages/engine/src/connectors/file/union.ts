@@ -68,6 +68,9 @@ export function unionOf(
       }
       return undefined;
     },
+    async *places() {
+      for (const part of parts) yield* part.places?.() ?? [];
+    },
     rewriter: (assigned) => first!.rewriter(assigned),
   };
 }

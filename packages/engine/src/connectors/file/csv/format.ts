@@ -79,6 +79,7 @@ function contentsOf(reader: CsvReader, context: StatementContext): Contents {
     columns: layout.names.map((name) => ({ name, type: CELL })),
     select: (names, limit) => reader.select(names, limit),
     locate: (column, text) => reader.locate(column, text),
+    places: () => reader.places(),
     rewriter() {
       if (layout.skipLines > 0)
         throw cannotRewrite(file.label, 'has lines above its header, which would be lost');

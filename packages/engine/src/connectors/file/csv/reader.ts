@@ -64,6 +64,11 @@ export class CsvReader {
     return undefined;
   }
 
+  async *places(): AsyncGenerator<string> {
+    for await (const records of this.records())
+      yield* records.map(({ line }) => place(this.file.label, line));
+  }
+
   private async load(columns: readonly Column[], limit: number | undefined): Promise<string> {
     const { runtime, signal } = this.context;
     const indexes = columns.map(({ name }) => this.layout.names.indexOf(name));

@@ -49,9 +49,10 @@ export async function surveyBytes(blocks: AsyncIterable<string>): Promise<ByteSu
   let badLine: number | undefined;
   for await (const block of blocks) {
     for (const text of block.split(/\r\n?|\n/)) {
-      if (/[\x80-\xff]/.test(text)) {
-        if (isUtf8(Buffer.from(text, 'latin1'))) hasUtf8 = true;
-        else badLine ??= line;
+      const beyondAscii = /[\x80-\xff]/.test(text);
+      if (beyondAscii && isUtf8(Buffer.from(text, 'latin1'))) hasUtf8 = true;
+      else if (beyondAscii) {
+        badLine ??= line;
         // Scripts of two bytes a character have ASCII among their second bytes.
         for (const [run] of text.matchAll(/[\x80-\xff](?:[@-~]?[\x80-\xff])*/g)) {
           if (/[\x80-\xff]{3}|[\x81\x8d\x8f\x90\x9d]/.test(run) || run.length > 6) inRuns++;

@@ -10,10 +10,11 @@ import { duckErrorOf, quoteString } from '@millrace/duckdb';
 import { presenceColumn } from '../../presence.js';
 import { once } from '../../relations.js';
 import type { Contents } from '../format.js';
+import { placesAt } from '../places.js';
 import { MAX_RECORD_CHARACTERS } from '../io/errors.js';
 import { exactPathSql } from '../io/paths.js';
 import type { TextFile } from '../io/text-file.js';
-import { placeOfRow, throwFirstFault } from './scanner.js';
+import { rowPlaces, throwFirstFault } from './scanner.js';
 import { jsonEncoder } from './writer.js';
 
 const CELL: UntypedType = { kind: 'untyped', cells: 'json' };
@@ -41,7 +42,8 @@ export async function readJson(file: TextFile, context: StatementContext): Promi
   const { runtime } = context;
   const inArray = file.head.trimStart().startsWith('[');
   const objects = await storeObjects(file, inArray, context);
-  const placeOf = (row: unknown): Promise<string | undefined> => placeOfRow(file, inArray, Number(row));
+  const placeOf = (row: unknown): Promise<string | undefined> =>
+    placesAt(rowPlaces(file, inArray), [Number(row) + 1]).then(([place]) => place);
   const keys = await keysOf(objects, file.label, placeOf, context);
   const names = keys.map(({ name }) => name);
   const presences = new Map(
@@ -79,6 +81,7 @@ export async function readJson(file: TextFile, context: StatementContext): Promi
       );
       return row && placeOf(row.n);
     },
+    places: () => rowPlaces(file, inArray),
     rewriter() {
       file.refuseRewriteUnlessUtf8();
       return (output, path) => jsonEncoder(inArray, context)({ ...output, gzip: file.gzip }, path);

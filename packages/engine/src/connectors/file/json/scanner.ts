@@ -62,9 +62,6 @@ export async function throwFirstFault(file: TextFile, inArray: boolean): Promise
   }
 }
 
-export async function placeOfRow(file: TextFile, inArray: boolean, row: number): Promise<string | undefined> {
-  let index = 0;
-  for await (const { line } of jsonRecords(file, inArray))
-    if (index++ === row) return place(file.label, line);
-  return undefined;
+export async function* rowPlaces(file: TextFile, inArray: boolean): AsyncGenerator<string> {
+  for await (const { line } of jsonRecords(file, inArray)) yield place(file.label, line);
 }
