@@ -1,7 +1,7 @@
 import { setImmediate, setTimeout } from 'node:timers/promises';
 import { messageOf, MillraceError, type ErrorCode } from '@millrace/core';
 import type { Connection, Parameter, QueryResult, SqlColumn, TextRow } from '@millrace/jdbc-base';
-import type { DatabaseSyncInstance } from '@photostructure/sqlite';
+import type { DatabaseSyncInstance, StatementSyncInstance } from '@photostructure/sqlite';
 
 type Cell = null | number | bigint | string | Uint8Array;
 
@@ -49,6 +49,8 @@ function toText(cell: Cell): string | null {
 export class SqliteConnection implements Connection {
   /** In milliseconds. */
   lockTimeout: number = 60_000;
+  /** The driver's iterator does not keep its statement alive, and crashes once that has been collected. */
+  private streamed: StatementSyncInstance | undefined;
 
   private constructor(private readonly database: DatabaseSyncInstance) {}
 
@@ -107,7 +109,8 @@ export class SqliteConnection implements Connection {
   async *stream(sql: string): AsyncIterable<readonly TextRow[]> {
     // Only the first step can meet a lock.
     const { rows, first } = await this.whenUnlocked(() => {
-      const rows = this.database.prepare(sql).iterate() as Iterator<Cell[]>;
+      this.streamed = this.database.prepare(sql);
+      const rows = this.streamed.iterate() as Iterator<Cell[]>;
       return { rows, first: rows.next() };
     });
     try {
