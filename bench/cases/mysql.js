@@ -51,7 +51,12 @@ export default {
       await compare({
         title: `${count.toLocaleString('en-US')} mixed changes from a CSV into ${rows.toLocaleString('en-US')} rows`,
         subject: side('Millrace', millrace('sql', merge, '--config', config, '--format', 'csv')),
-        peer: side('LOAD DATA, then three joins', [process.execPath, join(import.meta.dirname, '../peers/mysql-merge.js'), url, file]),
+        peer: side('LOAD DATA, then three joins', [
+          process.execPath,
+          join(import.meta.dirname, '../peers/mysql-merge.js'),
+          url,
+          file,
+        ]),
         atMost: 1.5,
       });
     } finally {

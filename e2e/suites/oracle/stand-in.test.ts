@@ -17,10 +17,10 @@ describe('the grammar refuses', () => {
     'DROP TABLE IF EXISTS a',
     'RELEASE SAVEPOINT a',
   ])('%s', async (sql) => {
- const client = await server.rival();
- client.raw.module = 'millrace';
- await expect(client.rows(sql)).rejects.toThrow('ORA-00900');
-});
+    const client = await server.rival();
+    client.raw.module = 'millrace';
+    await expect(client.rows(sql)).rejects.toThrow('ORA-00900');
+  });
 });
 
 test('it refuses what Oracle would', async () => {

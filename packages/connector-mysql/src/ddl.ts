@@ -9,7 +9,8 @@ export const ddl: Partial<DdlSyntax> = {
   renameTable: (from, to) => `RENAME TABLE ${quoteTable(from)} TO ${quoteTable(to)}`,
   modifyColumn,
   // A column's comment is part of its declaration. A table's takes no parentheses, as a TEXT's constant has.
-  comment: (table, column, text) => (column ? [] : `ALTER TABLE ${table} COMMENT = ${text.replace(/^\((.*)\)$/s, '$1')}`),
+  comment: (table, column, text) =>
+    column ? [] : `ALTER TABLE ${table} COMMENT = ${text.replace(/^\((.*)\)$/s, '$1')}`,
 };
 
 /** MODIFY drops whatever it does not state again. */

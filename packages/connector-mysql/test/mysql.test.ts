@@ -10,17 +10,24 @@ const column = (type: string) => ({ name: 'v', ...declared(type, { booleans: tru
 test('an option comes before the URL', () => {
   const options = { url: 'mariadb://app:p%2Fw@d@[::1]:3307/shop?ssl-mode=REQUIRED', user: 'other' };
   const server = readServer(new OptionReader(options, 'x'));
-  expect(server).toMatchObject({ host: '::1', port: 3307, database: 'shop', user: 'other', sslMode: 'required' });
+  expect(server).toMatchObject({
+    host: '::1',
+    port: 3307,
+    database: 'shop',
+    user: 'other',
+    sslMode: 'required',
+  });
   expect(server.password()).toBe('p/w@d');
 });
 
-test.each(['mysql://app:hunter2?@db/shop', 'postgres://app:hunter2@db', 'mysql://app:hunter2@db/shop?ssl=true'])(
-  '%s is refused without its password',
-  (url) => {
-    const error = { code: 'INVALID_CONFIG', message: expect.not.stringContaining('hunter2') };
-    expect(() => mysql({ url })).toThrow(expect.objectContaining(error));
-  },
-);
+test.each([
+  'mysql://app:hunter2?@db/shop',
+  'postgres://app:hunter2@db',
+  'mysql://app:hunter2@db/shop?ssl=true',
+])('%s is refused without its password', (url) => {
+  const error = { code: 'INVALID_CONFIG', message: expect.not.stringContaining('hunter2') };
+  expect(() => mysql({ url })).toThrow(expect.objectContaining(error));
+});
 
 test('a ? in a name, a string or a value is no parameter', () => {
   const parameters = ["?\\'", '$&'].map((text) => ({ column: column('text'), text }));

@@ -27,7 +27,9 @@ test.each([{}, { url: 'oracle://app:hunter2@db' }, { 'connect-string': 'app/hunt
 test("the real driver takes our options, and a server's hanging up is worth a retry", async () => {
   const server = createServer((socket) => socket.once('data', () => socket.destroy()));
   await once(server.listen(0, '127.0.0.1'), 'listening');
-  const connector = oracle({ url: `oracle://app:hunter2@127.0.0.1:${(server.address() as AddressInfo).port}/pdb` });
+  const connector = oracle({
+    url: `oracle://app:hunter2@127.0.0.1:${(server.address() as AddressInfo).port}/pdb`,
+  });
   const context = { catalog: 'ora', signal: new AbortController().signal } as any;
   const error = await connector.listSchemas(context).catch((error) => error);
   await connector.close!();

@@ -27,7 +27,11 @@ describe('a value', () => {
   ])('for %s, %s, is refused', (type, text) => expect(() => bound(type, text)).toThrow(/column V/));
 
   test('fits NUMBER(p, s) just when it is a whole number of units, below the limit', () => {
-    const cases = [fc.bigInt(-99_999n, 99_999n), fc.integer({ min: -6, max: 6 }), fc.integer({ min: -3, max: 6 })] as const;
+    const cases = [
+      fc.bigInt(-99_999n, 99_999n),
+      fc.integer({ min: -6, max: 6 }),
+      fc.integer({ min: -3, max: 6 }),
+    ] as const;
     const property = fc.property(...cases, (digits, exponent, scale) => {
       const [units, one] = [digits * 10n ** BigInt(exponent + scale + 9), 10n ** 9n];
       const fits = units % one === 0n && units / one < 10_000n && units / one > -10_000n;

@@ -36,7 +36,9 @@ function created(type: DataType, column: string, inKey: boolean): Typed {
     case 'double':
       return binaryFloat('BINARY_DOUBLE');
     case 'string':
-      return text(type.length ?? (inKey ? KEY_LENGTH : LONGEST_VARCHAR));
+      return type.length === undefined
+        ? text(inKey ? KEY_LENGTH : LONGEST_VARCHAR)
+        : stored(text(type.length));
     case 'binary':
       return inKey ? raw(KEY_LENGTH) : BLOB;
     case 'date':
