@@ -23,6 +23,7 @@ import { planWrite } from './write/write-plan.js';
 export function storedTable(table: TableHandle, state: TableState, context: StatementContext): StoredTable {
   const writer: TableWriter = {
     plan: async (request, writing) => planWrite(state, { table, request }, writing),
+    repeatedKeys: 'replace',
     checkpoints: checkpointsOf(table),
   };
   const ledger = new Ledger(state);

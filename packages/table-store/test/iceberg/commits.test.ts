@@ -149,6 +149,20 @@ test('a running write outlasts upkeep and a change of spec, but not a change of 
   expect(await t.ids()).toEqual([1n, 2n]);
 });
 
+test('an expiry starts again when a rival has expired what it was reading', async () => {
+  const t = await newTable();
+  for (const id of [1, 2, 3]) await t.insert(id);
+  const fileSystem = new LocalFileSystem();
+  const read = fileSystem.read.bind(fileSystem);
+  let rival: Promise<number> | undefined;
+  fileSystem.read = async (path) => {
+    if (path.includes('/snap-')) await (rival ??= (await t.stored()).expireSnapshots({ retainMax: 1 }));
+    return read(path);
+  };
+  const slow = await iceberg.open({ ...t.site, fileSystem, cache: new FileCache() }, context);
+  expect([await slow!.expireSnapshots({ retainMax: 1 }), await rival]).toEqual([0, 2]);
+});
+
 test('a write does not bring a dropped table back', async () => {
   const t = await newTable();
   const commit = await t.begin(1);

@@ -51,7 +51,7 @@ test('the system tables describe files, manifests and partitions of each spec', 
     UPDATE described SET note = 'b' WHERE id = 2`);
   expect(
     await lake.rows(
-      "SELECT content, spec_id, partition, record_count, map_extract_value(upper_bounds, 'id') FROM described$files ORDER BY 1, 2",
+      "SELECT content, spec_id, partition, record_count, upper_bounds['id'] FROM described$files ORDER BY 1, 2",
     ),
   ).toEqual([
     ['data', 0, '', 2n, '2'],

@@ -90,12 +90,17 @@ export class TableHandle {
       checkWritable(head);
       if (checkpoint) ledger.checkSequence(checkpoint);
 
-      let next = await change(head);
-      if (receipt) next = await ledger.withReceipt(next ?? head.metadata, { ...receipt, counts });
-      if (checkpoint) next = await ledger.withCheckpoint(next ?? head.metadata, checkpoint, running);
-      throwIfCancelled(context.signal);
-      if (!next || (await this.publish(head, next, running))) return { status: 'applied', counts };
-
+      try {
+        let next = await change(head);
+        if (receipt) next = await ledger.withReceipt(next ?? head.metadata, { ...receipt, counts });
+        if (checkpoint) next = await ledger.withCheckpoint(next ?? head.metadata, checkpoint, running);
+        throwIfCancelled(context.signal);
+        if (!next || (await this.publish(head, next, running))) return { status: 'applied', counts };
+      } catch (error) {
+        // A file of a head that is no longer the head may be missing because a rival expired it.
+        const isCorrupt = error instanceof MillraceError && error.code === 'CORRUPT_DATA';
+        if (!isCorrupt || (await this.head()).stored?.path === head.stored?.path) throw error;
+      }
       await running.discard(running.pending().filter((path) => !earlier.has(path)));
       await sleep(backoff(attempt, 5, 500), context.signal);
     }
