@@ -68,10 +68,10 @@ test.each(cases)('$name', async ({ tables, steps }) => {
       await expect(database.query(sql)).rejects.toMatchObject({
         code: expect.stringMatching(SQL_STATES[step.code]),
       });
+    } else if (step.kind === 'ok') {
+      await database.exec(sql);
     } else if (step.kind !== 'counts') {
       expect([sql, (await lines(sql)).sort()]).toEqual([sql, step.rows.toSorted()]);
-    } else if (sql.startsWith('ALTER')) {
-      await database.exec(sql);
     } else {
       expect([sql, await counts(sql)]).toEqual([
         sql,

@@ -37,7 +37,7 @@ function toCell(text: string | null, { name, type }: SqlColumn): Cell {
   if (type.kind === 'bigint') return BigInt(text);
   if (type.kind === 'boolean') return text.startsWith('t') ? 1n : 0n;
   if (type.kind !== 'double') return Buffer.from(text);
-  if (!Number.isNaN(Number(text))) return Number(text);
+  if (!Number.isNaN(Number(text))) return text;
   throw new MillraceError('INVALID_VALUE', `SQLite would store ${text} in ${name} as NULL`);
 }
 
@@ -60,6 +60,10 @@ export class SqliteConnection implements Connection {
       new DatabaseSync(path, { readBigInts: true, returnArrays: true }),
     );
     try {
+      // The driver binds a number as small as 1e-120 as the integer 0. A function's result it takes as it is.
+      connection.database.function('exact_double', (text: string | null) =>
+        text === null ? null : Number(text),
+      );
       const encoding = (await connection.query('PRAGMA encoding')).rows[0]?.[0];
       if (encoding === 'UTF-8') return connection;
       throw new MillraceError('NOT_SUPPORTED', `${path} is in ${encoding}, and only UTF-8 is supported`);

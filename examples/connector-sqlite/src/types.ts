@@ -39,7 +39,8 @@ function mappingOf(declared: string): Mapping {
   if (declared.includes('INT')) return INTEGER;
   if (/CHAR|CLOB|TEXT/.test(declared)) return TEXT;
   if (declared.includes('BLOB')) return BLOB;
-  if (/REAL|FLOA|DOUB/.test(declared)) return [types.double, {}];
+  if (/REAL|FLOA|DOUB/.test(declared))
+    return [types.double, { bind: (placeholder) => `exact_double(${placeholder})` }];
   if (declared === 'BOOLEAN') return [types.boolean, {}];
   if (declared === 'DATE') return asText(types.date);
   if (declared === 'TIMESTAMP' || declared === 'DATETIME') return asText(types.timestamp());

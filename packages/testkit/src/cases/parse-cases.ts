@@ -8,6 +8,7 @@ import { parseTable, type CaseTable } from './parse-table.js';
 export type CaseStep = { readonly line: number } & (
   | { readonly kind: 'holds'; readonly table: string; readonly rows: readonly string[] }
   | { readonly kind: 'rows'; readonly sql: string; readonly rows: readonly string[] }
+  | { readonly kind: 'ok'; readonly sql: string }
   | { readonly kind: 'counts'; readonly sql: string; readonly counts: Partial<WriteCounts> }
   | { readonly kind: 'error'; readonly sql: string; readonly code: ErrorCode; readonly message: RegExp }
 );
@@ -22,7 +23,6 @@ export interface SqlCase {
 }
 
 function parseCounts(text: string): Partial<WriteCounts> {
-  if (text === 'ok') return {};
   const pairs = text.split(', ').map((part): [string, number] => {
     const [, action, count] = /^(inserted|updated|deleted) (\d+)$/.exec(part) ?? [];
     if (!action) throw new Error(`Not an expectation: ${text}`);
@@ -38,6 +38,7 @@ function parseStatement(lines: readonly string[], line: number): CaseStep {
   const [expectation, rows] = [lines[arrow]!.slice('--> '.length), lines.slice(arrow + 1)];
   if (expectation === 'rows') return { line, kind: 'rows', sql, rows };
   if (rows.length > 0) throw new Error('A blank line must follow the expectation');
+  if (expectation === 'ok') return { line, kind: 'ok', sql };
   const [, code, message = '.'] = /^error (\w+)(?: (.+))?$/.exec(expectation) ?? [];
   if (code) return { line, kind: 'error', sql, code: code as ErrorCode, message: new RegExp(message, 'i') };
   return { line, kind: 'counts', sql, counts: parseCounts(expectation) };

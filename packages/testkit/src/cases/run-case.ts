@@ -51,7 +51,8 @@ async function runStep(trial: Trial, step: CaseStep, texts: ReadonlyMap<string, 
     sql.replace(PLACEHOLDER, (whole, name: string) => texts.get(name) ?? whole);
   if (step.kind === 'holds') return trial.expectTable(expand(`{${step.table}}`), step.rows);
   const sql = expand(step.sql);
-  if (step.kind === 'counts') await trial.expectWrite(sql, step.counts);
+  if (step.kind === 'ok') await trial.execute(sql);
+  else if (step.kind === 'counts') await trial.expectWrite(sql, step.counts);
   else if (step.kind === 'error') await trial.expectFailure(sql, step.code, step.message);
   else {
     await trial.expectRows(sql, step.rows);

@@ -35,11 +35,17 @@ async function checkFilters(trial: Trial, table: string, literals: readonly stri
 async function checkType(trial: Trial, { type, values, literal }: TypeSample): Promise<void> {
   const shape = keyedById({ name: 'v', type });
   const numbered = (cells: readonly Value[]): Value[][] => cells.map((value, id) => [id, value]);
-  const shown = (rows: readonly Value[][]): string[] => rows.map((row) => showRow(row, shape.columns));
 
   const rows = numbered([...values, null]);
   const table = await trial.rig.makeTable(shape, rows);
-  await trial.expectTable(table, shown(rows));
+  // A target may keep a REAL as the DOUBLE that equals it.
+  const select = `SELECT id, ${type.kind === 'real' ? 'CAST(v AS REAL)' : 'v'} FROM ${table}`;
+  const expectStored = (stored: readonly Value[][]): Promise<void> =>
+    trial.expectRows(
+      select,
+      stored.map((row) => showRow(row, shape.columns)),
+    );
+  await expectStored(rows);
   await trial.expectRows(`SELECT id FROM ${table} WHERE v IS NULL`, [String(values.length)]);
   if (literal && trial.has('filter-pushdown')) {
     await checkFilters(
@@ -56,7 +62,7 @@ async function checkType(trial: Trial, { type, values, literal }: TypeSample): P
      WHEN MATCHED THEN UPDATE SET v = s.v WHEN NOT MATCHED THEN INSERT (id, v) VALUES (s.id, s.v)`,
     { updated: values.length, inserted: 1 },
   );
-  await trial.expectTable(table, shown(numbered([values[0]!, ...values, null])));
+  await expectStored(numbered([values[0]!, ...values, null]));
 }
 
 export const TYPE_CHECKS: readonly Check[] = group(
