@@ -3,6 +3,8 @@ import { replaceTokens } from './tokens.js';
 
 /** The grammar knows only single words as the values of a session's parameters. Oracle documents these too. */
 const SESSION_VALUE = /^(ALTER SESSION SET \w+ = )(?:'[^']*'|\d+|READ COMMITTED)$/;
+/** It also lacks the sign of a NUMBER's scale. */
+const NEGATIVE_SCALE = /(NUMBER\(\d+,)-/g;
 
 /** The PL/SQL grammar of the ANTLR project. It has a thread of its own, outside jest's slow sandbox. */
 export class Grammar {
@@ -18,7 +20,7 @@ export class Grammar {
     const shape = shapeOf(sql);
     if (!this.verdicts.has(shape)) {
       this.verdicts.set(shape, new Promise((resolve) => this.waiting.push(resolve)));
-      this.worker.postMessage(sql.replace(SESSION_VALUE, '$1word'));
+      this.worker.postMessage(sql.replace(SESSION_VALUE, '$1word').replace(NEGATIVE_SCALE, '$1'));
     }
     return this.verdicts.get(shape)!;
   }

@@ -46,7 +46,9 @@ export function bits(name: string, width: number): Typed {
 }
 
 export function decimal(name: string, precision: number, scale: number): Typed {
+  const usual = new RegExp(`^-?(0|\\d{0,${precision - scale}})(?<=\\d)(\\.\\d{0,${scale}})?$`);
   const constant = (text: string): string | Misfit => {
+    if (usual.test(text)) return text;
     const [, sign, digits, fraction = '', exponent = '0'] = NUMERAL.exec(text) ?? [];
     if (digits === undefined) return new Misfit('it is no finite number');
     // With an exponent, the server would read it as a double.
