@@ -58,7 +58,10 @@ test('a MERGE from Kafka into MySQL adds each record once across kills', async (
     for (const [policy, delay] of KILLS) {
       const before = await applied();
       const sql = `SET 'retry-policy' = '${policy}'; ${merge}`;
-      job = spawn(process.execPath, [CLI, 'sql', sql], { cwd: directory, stdio: ['ignore', 'ignore', 'inherit'] });
+      job = spawn(process.execPath, [CLI, 'sql', sql], {
+        cwd: directory,
+        stdio: ['ignore', 'ignore', 'inherit'],
+      });
       const [exit, check] = [once(job, 'exit'), () => expect(job!.exitCode).toBeNull()];
       await waitUntil('the job commits', async () => (await applied()) > before, { seconds: 120, check });
       await setTimeout(delay);
