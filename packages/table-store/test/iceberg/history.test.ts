@@ -71,7 +71,7 @@ test('the system tables describe files, manifests and partitions of each spec', 
   ]);
   expect(await lake.column('SELECT operation FROM described$snapshots')).toEqual(['append', 'overwrite']);
   expect(await lake.column('SELECT schema_id FROM described$schemas')).toEqual([0n]);
-  expect(await lake.rows('SELECT * FROM described$options')).toContainEqual(['format-version', '2']);
+  expect(await lake.rows('SELECT key, value FROM described$options')).toContainEqual(['format-version', '2']);
 
   await lake.run("CALL lake.sys.compact('db.described')");
   expect(await lake.rows('SELECT content, partition FROM described$files ORDER BY 2')).toEqual([

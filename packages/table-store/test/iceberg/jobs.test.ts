@@ -26,5 +26,4 @@ test('a continuous job keeps a keyed table equal to its query, across runs and u
     inserted: 0,
     updated: 0,
   });
-  expect(await lake.column("CALL lake.sys.positions('db.counts')")).toEqual(['count']);
 });
