@@ -14,6 +14,8 @@ import { readFiles, type FileReading } from './file-records.js';
 export interface MergedReading extends Pick<FileReading, 'fields' | 'deletions'> {
   /** Drops records before they are merged, so it may look only at the primary key. */
   readonly narrow?: (records: string) => string;
+  /** `narrow` leaves only a few keys. */
+  readonly few?: boolean;
   readonly keepRetractions?: boolean;
 }
 
@@ -51,7 +53,7 @@ export async function readRegions(
     contested.map((region) => contestOf(region, view)),
     (contest) => [contest.superseded, layout.buckets < 0 && contest.base[0]!.bucket].join(),
   );
-  for (const batch of batches.values()) queries.push(...(await reader.merged(batch)));
+  for (const batch of batches.values()) queries.push(await reader.merged(batch));
   return `SELECT ${recordColumns(reading.fields)} FROM (${unionAll(queries)})`;
 }
 
@@ -77,7 +79,7 @@ class RegionReader {
   }
 
   /** The largest run is not merged: it streams past a hash table of the other runs' keys. */
-  async merged(contests: readonly Contest[]): Promise<string[]> {
+  async merged(contests: readonly Contest[]): Promise<string> {
     const { layout } = this.view;
     const baseFiles = contests.flatMap(({ base }) => base);
     const otherFiles = contests.flatMap(({ others }) => others.flatMap(({ files }) => files));
@@ -96,6 +98,20 @@ class RegionReader {
       : undefined;
     const [base, others] = [await this.records(baseFiles, numbers), await this.records(otherFiles, numbers)];
     const { superseded } = contests[0]!;
+    const mayRetract = (files: readonly DataFile[]): boolean => files.some((file) => file.mayRetract);
+    if (this.reading.few) {
+      // Finding the few records is the cost, so each file is searched only once.
+      const found = {
+        sql: 'FROM found',
+        fields: this.fields,
+        key,
+        count: 0,
+        mayRetract: mayRetract(all),
+        mayTie: tied,
+      };
+      const rows = this.visible(await mergeRecords(found, layout, this.scratch), all);
+      return `WITH found AS MATERIALIZED (${unionAll([base, others])}) ${rows}`;
+    }
 
     const involved = superseded ? otherFiles : all;
     const records = {
@@ -103,14 +119,14 @@ class RegionReader {
       fields: this.fields,
       key,
       count: 2 * rowsOf(otherFiles),
-      mayRetract: involved.some((file) => file.mayRetract),
+      mayRetract: mayRetract(involved),
       mayTie: tied,
     };
     const alone = superseded && contests.every((contest) => contest.others.length === 1);
-    return [
+    return unionAll([
       this.visible(matching(base, 'ANTI', others, sqlOf(key)), baseFiles),
       this.visible(alone ? others : await mergeRecords(records, layout, this.scratch), involved),
-    ];
+    ]);
   }
 
   private async records(

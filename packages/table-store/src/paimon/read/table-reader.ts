@@ -9,6 +9,7 @@ import {
 } from '@millrace/core';
 import { unique } from '../../data/collections.js';
 import { filterSql, filtersOfKeys } from '../../data/filters.js';
+import { possibleData, toCondition } from '../../data/pruning.js';
 import { Scratch } from '../../data/scratch.js';
 import { matching } from '../../data/sql.js';
 import type { DataFile } from '../codec/manifest.js';
@@ -83,7 +84,7 @@ export class TableReader {
     const key = sqlOf(this.view.layout.primaryKey);
     const narrow = (records: string): string =>
       matching(this.where(records, keys.filters), 'SEMI', keys.sql, key);
-    return readRegions(this.view, regions, { fields, narrow }, scratch);
+    return readRegions(this.view, regions, { fields, narrow, few: this.listsKeys(keys.filters) }, scratch);
   }
 
   private async select(
@@ -113,11 +114,22 @@ export class TableReader {
       predicateColumns(filter).every((name) => layout.primaryKey.includes(layout.field(name))),
     );
     const narrow = (records: string): string => this.where(records, early);
-    const rows = await readRegions(this.view, plan.regions, { fields, deletions, narrow }, scratch);
+    const rows = await readRegions(
+      this.view,
+      plan.regions,
+      { fields, deletions, narrow, few: this.listsKeys(early) },
+      scratch,
+    );
     return `SELECT ${selected} FROM (${this.where(
       rows,
       filters.filter((filter) => !early.includes(filter)),
     )})`;
+  }
+
+  private listsKeys(filters: readonly Predicate[]): boolean {
+    const { key, fields } = this.view.layout;
+    const condition = toCondition(filters, fields);
+    return key.every(({ name }) => possibleData(condition, name));
   }
 
   private where(rows: string, filters: readonly Predicate[]): string {
