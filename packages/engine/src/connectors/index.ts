@@ -1,10 +1,18 @@
-import type { ConnectorFactory } from '@millrace/core';
+import type { ConnectorFactory, StatementContext, Table } from '@millrace/core';
+import type { JavaScriptTable } from '../api.js';
 import { file, pathCatalog } from './file/connector.js';
 import { memory } from './memory/connector.js';
 import { declaredOnly } from './single-table.js';
 
-export { recordsTable } from './records/records-table.js';
 export { file, memory, pathCatalog };
+
+export async function recordsTable(
+  name: string,
+  source: JavaScriptTable,
+  context: StatementContext,
+): Promise<Table> {
+  return (await import('./records/records-table.js')).recordsTable(name, source, context);
+}
 
 export const datagen: ConnectorFactory = declaredOnly('datagen', async (declaration) =>
   (await import('./datagen/table.js')).datagenTable(declaration),

@@ -37,6 +37,7 @@ describe('gives the rows of a clean file for', () => {
     ['bars', SEMICOLONS.replaceAll(';', '|')],
     ["Excel's sep line", `sep=;\n${SEMICOLONS}`],
     ['a space after the separator', CLEAN.replace(/,(?! )/g, ', ')],
+    ['a space before unquoted cells only', CLEAN.replace(/,(?![ "])/g, ', ')],
     ['a separator at the end of each line', CLEAN.replaceAll('\n', ',\n')],
     ['decimal commas', SEMICOLONS.replaceAll('.', ',')],
     ['points between thousands', SEMICOLONS.replaceAll('.', ',').replace('1234', '1.234')],

@@ -81,6 +81,7 @@ describe('JSON', () => {
     ['[{"a":1},\n{"a":[2]', /line 2 has an object that is never closed/],
     ['[{"a":1}]\n[{"a":2}]', /line 2 goes on after the end/],
     ['{"a":1}\n{"a":tru}\n', /line 2 is malformed/],
+    ['[{"a":1},\n]', /line 2 has '\]' where an object should be/],
     ['{"a":1}\n3\n', /line 2 has '3' where an object should be/],
     ['{"a":1}\n{"a":1,"a":2}\n', /line 2 has the key a twice/],
     ['[{"a":1},\n\n{"a":"x"}]', /'x'.*f.json, line 3|f.json, line 3.*'x'/],
@@ -108,6 +109,15 @@ describe('a glob', () => {
     expect(
       await box.failure("CREATE TEMPORARY TABLE t (id INTEGER); INSERT INTO t FROM '@/?.csv'"),
     ).toContain('2.csv, line 3');
+  });
+
+  test('gives the places of the rows that are set aside', async () => {
+    box.write('1.csv', 'id\n1\nx\n');
+    box.write('2.csv', 'id\n\n2\ny\n');
+    await box.run(
+      `CREATE TEMPORARY TABLE t (id INTEGER); SET 'errors.reject-to' = '@/bad.jsonl'; INSERT INTO t FROM '@/?.csv'`,
+    );
+    expect(box.read('bad.jsonl')).toMatch(/1.csv, line 3.*\n.*2.csv, line 4/);
   });
 
   test('must match something, and cannot be written', async () => {

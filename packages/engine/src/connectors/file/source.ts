@@ -54,9 +54,9 @@ export function openFile(spec: FileSpec, context: StatementContext): Promise<Ope
       );
     }
 
-    if (stats?.isFile() && stats.size === 0n && format !== 'jsonl') {
-      return { contents: NO_CONTENTS, format, version, writable: true, blank: true };
-    }
+    const blank = stats?.isFile() && stats.size === 0n;
+    // Only JSON Lines has no other way to be empty.
+    if (blank && format !== 'jsonl') return { contents: NO_CONTENTS, format, version, writable: true, blank };
 
     const own = await (await loadFormat(format)).open(files, options, context);
     const matching = format.startsWith('json')

@@ -43,7 +43,10 @@ export async function fileTable(spec: FileSpec, context: StatementContext): Prom
       if (!file) throw new MillraceError('TABLE_NOT_FOUND', `The file ${spec.label} does not exist`);
       if (file.blank)
         throw new MillraceError('INVALID_VALUE', `${spec.label} is empty: it has not even a header`);
-      if (columns.length === 0) return scanOf(() => ({ form: 'pages', pages: [] }));
+      if (columns.length === 0) {
+        if (file.format === 'jsonl') context.warn(`${spec.label} is empty, and was read as no rows`);
+        return scanOf(() => ({ form: 'pages', pages: [] }));
+      }
       return scanOfQuery(() => file.contents.select(request.columns, request.limit));
     },
     explainScan: async () => [`Read ${spec.label}${file ? ` as ${file.format}` : ''}`],

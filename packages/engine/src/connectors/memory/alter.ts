@@ -1,18 +1,25 @@
 import {
   displayName,
   MillraceError,
+  NO_CHANGES,
   sameType,
   type Alteration,
   type ColumnDefinition,
   type ColumnPlace,
+  type Outcome,
+  type Receipt,
   type SqlRuntime,
+  type StatementContext,
+  type TableName,
 } from '@millrace/core';
 import { convertStored } from '../conversion.js';
 import { indexOfColumn, positional } from '../relations.js';
 import { defaultOf } from '../rewrite/apply.js';
 import { checkNotNull, checkPrimaryKey } from '../rewrite/constraints.js';
 import { storedColumn } from '../rewrite/definition.js';
-import { loadRows, saveRows, type StoredDefinition, type StoredTable } from './store.js';
+import { writeConflict } from '../rewrite/transaction.js';
+import { loadRows, saveRows, type MemoryStore, type StoredDefinition, type StoredTable } from './store.js';
+import { labelOf, lockTable } from './table.js';
 
 /** A column of the altered table, and its value in terms of the old columns. */
 interface Derived {
@@ -20,7 +27,33 @@ interface Derived {
   readonly value: string;
 }
 
-export async function altered(
+export async function alterTable(
+  store: MemoryStore,
+  name: TableName,
+  alteration: Alteration,
+  context: StatementContext,
+  receipt: Receipt | undefined,
+): Promise<Outcome> {
+  const label = labelOf(name, context);
+  const unlock = await lockTable(store, name, context);
+  try {
+    const earlier = store.alreadyApplied(receipt);
+    if (earlier) return earlier;
+    const before = store.find(name);
+    if (!before) throw new MillraceError('TABLE_NOT_FOUND', `The table ${label} does not exist`);
+    const after = await altered(before, alteration, label, context.runtime);
+    return store.commit(receipt, NO_CHANGES, () => {
+      if (store.find(name) !== before) throw writeConflict(label);
+      if (alteration.kind !== 'rename-table') return store.create(name, after, true);
+      store.create(alteration.to, after);
+      store.tablesOf(name.schema).delete(name.table);
+    });
+  } finally {
+    await unlock();
+  }
+}
+
+async function altered(
   table: StoredTable,
   alteration: Alteration,
   label: string,

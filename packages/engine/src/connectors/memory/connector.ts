@@ -3,22 +3,15 @@ import {
   MillraceError,
   NO_CHANGES,
   OptionReader,
-  type Alteration,
   type Connector,
   type ConnectorFactory,
   type DeclaredTable,
   type Options,
-  type Outcome,
-  type Receipt,
   type SchemaChange,
-  type StatementContext,
   type TableDeclaration,
-  type TableName,
 } from '@millrace/core';
-import { writeConflict } from '../rewrite/transaction.js';
-import { altered } from './alter.js';
+
 import { DEFAULT_SCHEMA, emptyTable, MemoryStore } from './store.js';
-import { labelOf, lockTable, memoryTable, planCreate } from './table.js';
 
 /** Tables in the process's memory, which last until the connector is closed. */
 export const memory: ConnectorFactory = Object.assign(
@@ -40,6 +33,7 @@ export const memory: ConnectorFactory = Object.assign(
   },
 );
 
+// The rest is loaded when a statement first needs it, to keep the engine's start quick.
 function connectorOn(store: MemoryStore): Connector {
   return {
     spiVersion: 1,
@@ -49,16 +43,17 @@ function connectorOn(store: MemoryStore): Connector {
     listTables: async (schema) => [...(store.schemas.get(schema)?.keys() ?? [])],
     async getTable(name, context) {
       const stored = store.find(name);
-      return stored && memoryTable(store, name, stored, context);
+      return stored && (await import('./table.js')).memoryTable(store, name, stored, context);
     },
     ddl: {
       replacesTables: true,
       apply: async (change, context, receipt) =>
         store.alreadyApplied(receipt) ??
         (change.kind === 'alter-table'
-          ? alterTable(store, change.name, change.alteration, context, receipt)
+          ? (await import('./alter.js')).alterTable(store, change.name, change.alteration, context, receipt)
           : store.commit(receipt, NO_CHANGES, () => applyAtOnce(store, change))),
-      planCreate: async (name, definition, context) => planCreate(store, name, definition, context),
+      planCreate: async (name, definition, context) =>
+        (await import('./table.js')).planCreate(store, name, definition, context),
     },
     receipts: { find: async (key) => store.receipt(key) },
     close: async () => store.schemas.clear(),
@@ -89,31 +84,5 @@ function applyAtOnce(store: MemoryStore, change: Exclude<SchemaChange, { kind: '
       store.tablesOf(change.name.schema).delete(change.name.table);
       break;
     case 'nothing':
-  }
-}
-
-async function alterTable(
-  store: MemoryStore,
-  name: TableName,
-  alteration: Alteration,
-  context: StatementContext,
-  receipt: Receipt | undefined,
-): Promise<Outcome> {
-  const label = labelOf(name, context);
-  const unlock = await lockTable(store, name, context);
-  try {
-    const earlier = store.alreadyApplied(receipt);
-    if (earlier) return earlier;
-    const before = store.find(name);
-    if (!before) throw new MillraceError('TABLE_NOT_FOUND', `The table ${label} does not exist`);
-    const after = await altered(before, alteration, label, context.runtime);
-    return store.commit(receipt, NO_CHANGES, () => {
-      if (store.find(name) !== before) throw writeConflict(label);
-      if (alteration.kind !== 'rename-table') return store.create(name, after, true);
-      store.create(alteration.to, after);
-      store.tablesOf(name.schema).delete(name.table);
-    });
-  } finally {
-    await unlock();
   }
 }

@@ -153,7 +153,7 @@ function findHeader(records: readonly CsvRecord[]): number {
     : 0;
 }
 
-/** Every separator is followed by a space, in the header and in the rows. */
+/** Every separator before an unquoted cell is followed by a space, in the header and in the rows. */
 function isPadded(head: string, delimiter: string, skipLines: number): boolean {
   if (delimiter === ' ' || delimiter === '\t') return false;
   const lines = head
@@ -161,7 +161,7 @@ function isPadded(head: string, delimiter: string, skipLines: number): boolean {
     .split(/\r\n?|\n/)
     .slice(skipLines)
     .join('\n');
-  const bare = lines.replace(/"[^"]*("|$)/g, 'x').split('\n');
+  const bare = lines.replace(/"[^"]*("|$)/g, '').split('\n');
   const afterSeparators = (line: string): string[] =>
     line
       .split(delimiter)

@@ -36,7 +36,7 @@ export async function* jsonRecords(file: TextFile, inArray: boolean): AsyncGener
       } else if (character > ' ') {
         if (!expected.includes(character)) throw malformed(file, line, unexpected(character, expected));
         if (character === '{') [depth, start, startLine] = [1, at, line];
-        else expected = character === ']' ? '' : '{]';
+        else expected = { '[': '{]', ',': '{' }[character] ?? '';
       }
     }
     if (depth > 0) text += chunk.slice(start);
