@@ -8,6 +8,8 @@ export interface Procedure {
   readonly name: string;
   readonly description: string;
   readonly parameters: readonly ProcedureParameter[];
+  /** It changes nothing, so a read-only engine and a dry run call it too. */
+  readonly readOnly?: boolean;
   /** Each argument has its parameter's type. One that was left out is null. */
   call(args: Row, context: StatementContext): Promise<ProcedureResult | undefined>;
 }

@@ -1,8 +1,10 @@
 import { didYouMean, displayName, MillraceError, type Procedure, type Row, type Value } from '@millrace/core';
 import type { RowsResult } from '../api.js';
-import { currentCatalog, placeOf } from '../session/lookup.js';
+import type { Catalog } from '../session/catalogs.js';
+import { placeOf } from '../session/lookup.js';
 import { matchingNames } from '../session/names.js';
 import type { Call } from '../sql/statements.js';
+import { positionProcedures } from '../stream/procedures.js';
 import { resolveConstants, valueAs } from './constants.js';
 import { tableOf } from './results.js';
 import { withRetries } from './retry.js';
@@ -16,29 +18,34 @@ export async function runProcedure(run: Run, statement: Call): Promise<RowsResul
       position: parts[0]!.position,
     });
   }
-  const { connector, context } = await placeOf(
-    run,
-    parts.length === 3 ? run.session.engine.catalogs.require(parts[0]!) : currentCatalog(run),
-  );
-  const procedures = connector.procedures ?? [];
+  const catalog = parts.length === 3 ? run.session.engine.catalogs.require(parts[0]!) : undefined;
+  const procedures = await proceduresOf(run, catalog);
   const [procedure] = matchingNames(procedures, name);
   if (!procedure) {
     const names = procedures.map((each) => each.name);
     const hint = didYouMean(name.text, names) || (names.length > 0 ? ` It has ${names.join(', ')}.` : '');
     throw new MillraceError(
       'NOT_SUPPORTED',
-      `The catalog ${displayName(context.catalog)} has no procedure ${displayName(name.text)}.${hint}`,
+      `There is no procedure ${displayName(...parts.map(({ text }) => text))}.${hint}`,
       { position: name.position },
     );
   }
-  run.access.checkWrite(`to call ${procedure.name}`);
+  if (!procedure.readOnly) run.access.checkWrite(`to call ${procedure.name}`);
   const args = await argumentsOf(run, statement, procedure);
-  if (run.options.dryRun) {
+  if (run.options.dryRun && !procedure.readOnly) {
     run.warn(`The dry run did not call ${procedure.name}`);
     return undefined;
   }
+  const owner = catalog ?? run.session.catalog;
+  const context = owner ? (await placeOf(run, owner)).context : run.contextFor(run.session.engine.paths, 'files');
   const result = await withRetries(run, () => procedure.call(args, context));
   return result && tableOf(result.columns, result.rows);
+}
+
+/** A catalog's own procedures, and those for positions. With no catalog named, these also find declared tables. */
+export async function proceduresOf(run: Run, named: Catalog | undefined): Promise<Procedure[]> {
+  const own = (await (named ?? run.session.catalog)?.connector())?.procedures ?? [];
+  return [...own, ...positionProcedures(run, named).filter(({ name }) => !own.some((each) => each.name === name))];
 }
 
 async function argumentsOf(run: Run, { args, name }: Call, procedure: Procedure): Promise<Row> {

@@ -10,6 +10,7 @@ import {
   splitSchemaName,
 } from '../session/lookup.js';
 import type { ShowStatement } from '../sql/statements.js';
+import { proceduresOf } from './procedure.js';
 import { linesOf, tableOf, textTable } from './results.js';
 import { withRetries } from './retry.js';
 import type { Run } from './run.js';
@@ -49,12 +50,12 @@ async function list(run: Run, { what, within }: Listing): Promise<[string[], (st
     return [['key', 'value', 'default', 'description'], rows];
   }
   if (what === 'tables') return [['table'], (await listTables(run, within)).map((name) => [name])];
-  const { connector, context } = await placeOf(
-    run,
-    within ? catalogs.require(within.parts[0]!) : currentCatalog(run),
-  );
-  if (what === 'schemas') return [['schema'], (await connector.listSchemas(context)).map((name) => [name])];
-  const rows = (connector.procedures ?? []).map(({ name, parameters, description }) => [
+  const named = within && catalogs.require(within.parts[0]!);
+  if (what === 'schemas') {
+    const { connector, context } = await placeOf(run, named ?? currentCatalog(run));
+    return [['schema'], (await connector.listSchemas(context)).map((name) => [name])];
+  }
+  const rows = (await proceduresOf(run, named)).map(({ name, parameters, description }) => [
     name,
     parameters.map((each) => `${each.name}${each.optional ? '?' : ''} ${typeName(each.type)}`).join(', '),
     description,

@@ -13,6 +13,7 @@ import type { Compilation, Staged } from '../query/compile/compilation.js';
 import type { Plan } from '../query/plan/plan.js';
 import type { Slot, TableRead } from '../query/tree.js';
 import type { BoundTable } from '../session/bound-table.js';
+import { traced } from '../session/tracing.js';
 import type { Cleanups } from './cleanups.js';
 import { withTaskRetries } from './retry.js';
 import { storeDeadLetters } from './set-aside.js';
@@ -81,12 +82,11 @@ export class Stager {
   }
 
   /** Reads one scan. What it leaves is released by `cleanups`. */
-  async stage(
-    compilation: Compilation,
-    read: TableRead,
-    open: () => Promise<Scan>,
-    cleanups: Cleanups,
-  ): Promise<void> {
+  stage(compilation: Compilation, read: TableRead, open: () => Promise<Scan>, cleanups: Cleanups): Promise<void> {
+    return traced('millrace read', { 'db.collection.name': read.bound.label }, () => this.scan(compilation, read, open, cleanups));
+  }
+
+  private async scan(compilation: Compilation, read: TableRead, open: () => Promise<Scan>, cleanups: Cleanups): Promise<void> {
     const { run } = this;
     const { label } = read.bound;
     const slots = compilation.plan.slotsOf(read);

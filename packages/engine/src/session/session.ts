@@ -9,6 +9,7 @@ import { parseStatement } from '../sql/parse.js';
 import { splitScript, textOf, type Fragment } from '../sql/script.js';
 import { rowsOfResult } from './rows.js';
 import type { SessionState } from './state.js';
+import { traced, type Attributes } from './tracing.js';
 
 /** Gives each result, and whether it is the script's last. */
 type Results = AsyncGenerator<readonly [StatementResult, boolean], void>;
@@ -28,7 +29,7 @@ export class EngineSession implements Session {
     const applied: boolean[] = [];
     for await (const [result] of this.results(sql, options)) {
       if (result.kind === 'rows') await drain(result);
-      const write = result.kind === 'write' ? result : result.kind === 'rows' ? result.write : undefined;
+      const write = writeOf(result);
       if (write) writes.push(write);
       if (write) applied.push(write.alreadyApplied);
       else if (result.kind === 'done' && result !== DONE) applied.push(result.alreadyApplied);
@@ -117,8 +118,12 @@ async function* runStatement(call: CallState, text: Fragment, isLast: boolean): 
   try {
     try {
       const statement = parseStatement(text);
-      run = await Run.open(call);
-      result = await dispatch(run, statement, text);
+      const opened = (run = await Run.open(call));
+      const operation = statement.kind.toUpperCase().replaceAll('-', ' ');
+      const attributes = { 'db.system.name': 'millrace', 'db.operation.name': operation, 'millrace.run_id': call.options.runId };
+      const started = performance.now();
+      result = await traced(`millrace ${operation}`, attributes, () => dispatch(opened, statement, text), countsOf);
+      call.session.engine.options.logger?.debug(`${operation} took ${Math.round(performance.now() - started)} ms`);
     } catch (cause) {
       const error = run ? await explainFailure(run, cause) : toMillraceError(cause, 'INTERNAL_ERROR');
       if (!call.options.onError || error.code === 'CANCELLED') throw error;
@@ -129,6 +134,15 @@ async function* runStatement(call: CallState, text: Fragment, isLast: boolean): 
   } finally {
     await run?.cleanups.run();
   }
+}
+
+function writeOf(result: StatementResult): WriteResult | undefined {
+  return result.kind === 'write' ? result : result.kind === 'rows' ? result.write : undefined;
+}
+
+function countsOf(result: StatementResult): Attributes {
+  const { inserted, updated, deleted } = writeOf(result) ?? {};
+  return { 'millrace.inserted': inserted, 'millrace.updated': updated, 'millrace.deleted': deleted };
 }
 
 /** A query that nobody reads must still fail if it would. */

@@ -23,7 +23,7 @@ export function withRowKind(bound: BoundTable): BoundTable {
     const member: unknown = key === 'columns' ? columns : Reflect.get(table, key);
     return typeof member === 'function' ? member.bind(table) : member;
   };
-  return { ...bound, table: new Proxy({} as Table, { get }) };
+  return { ...bound, table: new Proxy(Object.create(table) as Table, { get }) };
 }
 
 /** The tables and columns that a write uses, whatever could be pushed down. */

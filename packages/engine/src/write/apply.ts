@@ -10,6 +10,7 @@ import { noRows, requestFor } from '../execute/stage.js';
 import { addSlot } from '../query/resolve/relations.js';
 import type { Slot, TableRead } from '../query/tree.js';
 import { REJECT_TO } from '../session/settings.js';
+import { traced } from '../session/tracing.js';
 import { visibleSlots } from './assignments.js';
 import { computeChanges, type ChangeSet } from './changes.js';
 import { planDirect } from './direct.js';
@@ -99,9 +100,10 @@ export async function applyWrite(run: Run, given: Write, options: ApplyOptions):
         returned: await returning?.(true),
       };
 
-    const accepted = await writeChanges(run, within, changes, bound.label);
+    const span = { 'db.collection.name': bound.label, 'millrace.attempt': attempt.number };
+    const accepted = await traced('millrace write', span, () => writeChanges(run, within, changes, bound.label));
     if (run.deadLetters.length > 0) await storeDeadLetters(run);
-    const outcome = await within.commit({ accepted, receipt, checkpoint });
+    const outcome = await traced('millrace commit', span, () => within.commit({ accepted, receipt, checkpoint }));
     transaction = undefined;
     const result = resultOf(outcome, receipt);
     return { result, returned: await returning?.(!result.alreadyApplied) };
