@@ -8,13 +8,24 @@ const open = engines();
 const JOB = { 'execution.checkpointing.interval': '1 ms', 'execution.stop-when-idle': true };
 const columns = { id: 'INT', grp: 'STRING', n: 'INT' };
 
-async function engineOn(changes: 'append' | 'upsert' | 'retract', log: Change[], ddl: string): Promise<Engine> {
+async function engineOn(
+  changes: 'append' | 'upsert' | 'retract',
+  log: Change[],
+  ddl: string,
+): Promise<Engine> {
   const db = await open({ catalogs: { m: memory({}), s: streamDouble(changes, log) } });
-  await db.execute(`USE m; CREATE TABLE names AS SELECT * FROM (VALUES ('a', 'Ann'), ('b', 'Bob')) v(grp, name); ${ddl}`);
+  await db.execute(
+    `USE m; CREATE TABLE names AS SELECT * FROM (VALUES ('a', 'Ann'), ('b', 'Bob')) v(grp, name); ${ddl}`,
+  );
   return db;
 }
 
-const step = fc.record({ id: fc.nat({ max: 4 }), grp: fc.constantFrom('a', 'b', 'c'), n: fc.option(fc.integer({ min: -3, max: 9 })), what: fc.nat({ max: 4 }) });
+const step = fc.record({
+  id: fc.nat({ max: 4 }),
+  grp: fc.constantFrom('a', 'b', 'c'),
+  n: fc.option(fc.integer({ min: -3, max: 9 })),
+  what: fc.nat({ max: 4 }),
+});
 const steps = fc.array(step, { minLength: 12, maxLength: 20 });
 
 /** The records that a source of this kind would give for the steps, and the table that they leave. */
@@ -37,25 +48,53 @@ function history(changes: string, given: any[]) {
 
 describe.each(['append', 'upsert', 'retract'] as const)('from a stream that gives %s', (changes) => {
   test.each([
-    ['grp STRING PRIMARY KEY, c BIGINT, s BIGINT, lo INT, hi INT, a DECIMAL(20, 12), d BIGINT', 'SELECT grp, count(*), sum(n), min(n), max(n) FILTER (WHERE id > 0), avg(n), count(DISTINCT n) FROM # GROUP BY grp HAVING count(*) <> 3'],
+    [
+      'grp STRING PRIMARY KEY, c BIGINT, s BIGINT, lo INT, hi INT, a DECIMAL(20, 12), d BIGINT',
+      'SELECT grp, count(*), sum(n), min(n), max(n) FILTER (WHERE id > 0), avg(n), count(DISTINCT n) FROM # GROUP BY grp HAVING count(*) <> 3',
+    ],
     ['k STRING PRIMARY KEY, c BIGINT, s BIGINT', "SELECT 'all', count(n), sum(n) * 2 FROM # WHERE n > 1"],
-    ['c BIGINT PRIMARY KEY, groups BIGINT', 'WITH g AS (SELECT name, count(*) AS c FROM # JOIN names USING (grp) GROUP BY name) SELECT c, count(*) FROM g GROUP BY c'],
+    [
+      'c BIGINT PRIMARY KEY, groups BIGINT',
+      'WITH g AS (SELECT name, count(*) AS c FROM # JOIN names USING (grp) GROUP BY name) SELECT c, count(*) FROM g GROUP BY c',
+    ],
     ['name STRING, odd BOOLEAN', 'SELECT name, n % 2 = 1 FROM # x LEFT JOIN names ON x.grp = names.grp'],
-    ...(changes === 'append' ? [] : [['id INT PRIMARY KEY, grp STRING, n INT', 'SELECT * FROM #'], ['id INT PRIMARY KEY, n INT', 'SELECT id, n + 1 FROM # WHERE n > 2'], ['k INT PRIMARY KEY, grp STRING', "SELECT id * 2, upper(grp) FROM #"], ['id INT PRIMARY KEY, grp STRING', "SELECT id, grp FROM # WHERE grp <> 'a'"]]),
+    ...(changes === 'append'
+      ? []
+      : [
+          ['id INT PRIMARY KEY, grp STRING, n INT', 'SELECT * FROM #'],
+          ['id INT PRIMARY KEY, n INT', 'SELECT id, n + 1 FROM # WHERE n > 2'],
+          ['k INT PRIMARY KEY, grp STRING', 'SELECT id * 2, upper(grp) FROM #'],
+          ['id INT PRIMARY KEY, grp STRING', "SELECT id, grp FROM # WHERE grp <> 'a'"],
+        ]),
   ])('an INSERT equals the batch query: (%s)', async (definition, query) => {
     const property = fc.asyncProperty(steps, fc.integer({ min: 5, max: 9 }), async (given, size) => {
       const { log: whole, rows } = history(changes, given);
       const log = whole.slice(0, size);
-      const db = await engineOn(changes, log, `CREATE TABLE t (${definition}); CREATE TABLE expected (${definition})`);
-      const job = () => db.execute(`INSERT INTO t ${query.replace('#', 's.default.log')}`, { settings: { ...JOB, 'execution.batch-rows': size } });
+      const db = await engineOn(
+        changes,
+        log,
+        `CREATE TABLE t (${definition}); CREATE TABLE expected (${definition})`,
+      );
+      const job = () =>
+        db.execute(`INSERT INTO t ${query.replace('#', 's.default.log')}`, {
+          settings: { ...JOB, 'execution.batch-rows': size },
+        });
       await job();
       log.push(...whole.slice(size));
       await job();
-      await db.execute(`INSERT INTO expected ${query.replace('#', 'final')}`, { tables: { final: { rows, columns } } });
-      expect(await rowsOf(db, 'SELECT * FROM t ORDER BY ALL')).toEqual(await rowsOf(db, 'SELECT * FROM expected ORDER BY ALL'));
+      await db.execute(`INSERT INTO expected ${query.replace('#', 'final')}`, {
+        tables: { final: { rows, columns } },
+      });
+      expect(await rowsOf(db, 'SELECT * FROM t ORDER BY ALL')).toEqual(
+        await rowsOf(db, 'SELECT * FROM expected ORDER BY ALL'),
+      );
       await db.close();
     });
-    await fc.assert(property, { seed: 3, numRuns: Number(process.env.MILLRACE_STREAM_RUNS ?? 1), endOnFailure: true });
+    await fc.assert(property, {
+      seed: 3,
+      numRuns: Number(process.env.MILLRACE_STREAM_RUNS ?? 1),
+      endOnFailure: true,
+    });
   });
 });
 
@@ -64,21 +103,33 @@ test.each([
   "WHEN MATCHED AND s._row_kind = '-D' THEN DELETE WHEN MATCHED THEN UPDATE SET n = coalesce(t.n, 0) * 2 - s.n WHEN NOT MATCHED AND s._row_kind <> '-D' THEN INSERT (id, n) VALUES (s.id, s.n)",
   "WHEN MATCHED AND t.n > s.n THEN DELETE WHEN MATCHED AND s.grp = 'a' THEN DO NOTHING WHEN MATCHED THEN UPDATE SET grp = s.grp WHEN NOT MATCHED THEN INSERT (id, n) VALUES (s.id, s.n)",
 ])('a MERGE equals one for each record, wherever batches are cut: %s', async (clauses) => {
-  const { log } = history('upsert', fc.sample(steps, { seed: 5, numRuns: 1 })[0]!);
-  const table = (name: string) => `CREATE TABLE ${name} (id INT PRIMARY KEY, grp STRING DEFAULT 'new', n INT); INSERT INTO ${name} VALUES (1, 'old', 5);`;
+  const log = history('upsert', fc.sample(steps, { seed: 5, numRuns: 1 })[0]!).log.map((record) => ({
+    grp: null,
+    ...record,
+  }));
+  const table = (name: string) =>
+    `CREATE TABLE ${name} (id INT PRIMARY KEY, grp STRING DEFAULT 'new', n INT); INSERT INTO ${name} VALUES (1, 'old', 5);`;
   const db = await engineOn('upsert', log, ['expected', 't7', 't100'].map(table).join(''));
   for (const { kind, ...row } of log) {
-    const one = { rows: [{ grp: null, ...row, _row_kind: kind }], columns: { ...columns, _row_kind: 'STRING' } };
+    const one = { rows: [{ ...row, _row_kind: kind }], columns: { ...columns, _row_kind: 'STRING' } };
     await db.execute(`MERGE INTO expected t USING one s ON t.id = s.id ${clauses}`, { tables: { one } });
   }
   for (const size of [7, 100]) {
-    await db.execute(`MERGE INTO t${size} t USING s.default.log s ON t.id = s.id ${clauses}`, { settings: { ...JOB, 'execution.batch-rows': size } });
-    expect(await rowsOf(db, `SELECT * FROM t${size} ORDER BY id`)).toEqual(await rowsOf(db, 'SELECT * FROM expected ORDER BY id'));
+    await db.execute(`MERGE INTO t${size} t USING s.default.log s ON t.id = s.id ${clauses}`, {
+      settings: { ...JOB, 'execution.batch-rows': size },
+    });
+    expect(await rowsOf(db, `SELECT * FROM t${size} ORDER BY id`)).toEqual(
+      await rowsOf(db, 'SELECT * FROM expected ORDER BY id'),
+    );
   }
 });
 
 test('what a job cannot do is refused before it stores anything', async () => {
-  const db = await engineOn('retract', [{ kind: '+I', id: 1, n: 1 }], 'CREATE TABLE t (id INT PRIMARY KEY, n DOUBLE); CREATE TABLE keyless (id INT, n INT)');
+  const db = await engineOn(
+    'retract',
+    [{ kind: '+I', id: 1, n: 1 }],
+    'CREATE TABLE t (id INT PRIMARY KEY, n DOUBLE); CREATE TABLE keyless (id INT, n INT)',
+  );
   for (const [sql, why] of [
     ['MERGE INTO t USING # s ON t.id = s.id WHEN NOT MATCHED BY SOURCE THEN DELETE', /BY SOURCE/],
     ['MERGE INTO t USING # s ON t.n = s.n WHEN MATCHED THEN DELETE', /primary key/],
@@ -91,7 +142,10 @@ test('what a job cannot do is refused before it stores anything', async () => {
     ['INSERT INTO keyless SELECT id, count(*) FROM # GROUP BY id', /primary key/],
     ['INSERT OVERWRITE t SELECT id, n FROM #', /overwrite/],
   ] as const) {
-    await expect(db.execute(sql.replaceAll('#', 's.default.log'), { settings: JOB })).rejects.toMatchObject({ code: 'NOT_SUPPORTED', message: expect.stringMatching(why) });
+    await expect(db.execute(sql.replaceAll('#', 's.default.log'), { settings: JOB })).rejects.toMatchObject({
+      code: 'NOT_SUPPORTED',
+      message: expect.stringMatching(why),
+    });
   }
   expect(await rowsOf(db, "CALL m.sys.positions('t')")).toEqual([]);
 });
@@ -101,7 +155,10 @@ test('an edited statement goes on only under the name of its job, until that is 
   const db = await engineOn('append', log, 'CREATE TABLE t (id INT)');
   const messages: string[] = [];
   const run = (value: string, more = {}) =>
-    db.execute(`INSERT INTO t SELECT ${value} FROM s.default.log`, { settings: { ...JOB, ...more }, onProgress: ({ message }) => message && messages.push(message) });
+    db.execute(`INSERT INTO t SELECT ${value} FROM s.default.log`, {
+      settings: { ...JOB, ...more },
+      onProgress: ({ message }) => message && messages.push(message),
+    });
   await run('id');
   log.push({ kind: '+I', id: 2 });
   await expect(run('id * 10')).rejects.toMatchObject({ code: 'POSITION_CONFLICT' });
@@ -117,8 +174,14 @@ test('an edited statement goes on only under the name of its job, until that is 
 test('state that was kept for other aggregates is not used', async () => {
   const log: Change[] = [{ kind: '+I', id: 1, n: 5 }];
   const db = await engineOn('append', log, 'CREATE TABLE t (id INT PRIMARY KEY, n BIGINT)');
-  const run = (total: string) => db.execute(`INSERT INTO t SELECT id, ${total} FROM s.default.log GROUP BY id`, { settings: { ...JOB, 'pipeline.name': 'j' } });
+  const run = (total: string) =>
+    db.execute(`INSERT INTO t SELECT id, ${total} FROM s.default.log GROUP BY id`, {
+      settings: { ...JOB, 'pipeline.name': 'j' },
+    });
   await run('sum(n)');
   log.push({ kind: '+I', id: 1, n: 5 });
-  await expect(run('sum(id)')).rejects.toMatchObject({ code: 'POSITION_CONFLICT', message: expect.stringContaining('state') });
+  await expect(run('sum(id)')).rejects.toMatchObject({
+    code: 'POSITION_CONFLICT',
+    message: expect.stringContaining('state'),
+  });
 });

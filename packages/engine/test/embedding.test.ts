@@ -3,7 +3,11 @@ import { describe, expect, test } from '@jest/globals';
 import { MillraceError } from '@millrace/core';
 import { memory } from '@millrace/engine';
 import { trace } from '@opentelemetry/api';
-import { BasicTracerProvider, InMemorySpanExporter, SimpleSpanProcessor } from '@opentelemetry/sdk-trace-base';
+import {
+  BasicTracerProvider,
+  InMemorySpanExporter,
+  SimpleSpanProcessor,
+} from '@opentelemetry/sdk-trace-base';
 import fc from 'fast-check';
 import { tokenize } from '../src/sql/tokenizer.js';
 import { engines, rowsOf, scratch } from './support.js';
@@ -19,7 +23,9 @@ describe('allowedPaths', () => {
   const confined = open({ allowedPaths: [file('open')] });
 
   test('lets SQL use what is inside', async () => {
-    await (await confined).execute(`INSERT INTO '${file('open/new.csv')}' SELECT * FROM read_csv('${inside}')`);
+    await (
+      await confined
+    ).execute(`INSERT INTO '${file('open/new.csv')}' SELECT * FROM read_csv('${inside}')`);
     expect(await rowsOf(await confined, `SELECT sum(n) FROM '${file('open/*.csv')}'`)).toEqual([[2n]]);
   });
 
@@ -39,7 +45,9 @@ describe('allowedPaths', () => {
     "CREATE CATALOG c WITH ('connector' = 'memory')",
     `CREATE TABLE d WITH ('connector' = 'file', 'path' = '${outside}')`,
   ])('refuses %#', async (sql) => {
-    await expect((await confined).session().execute(sql)).rejects.toMatchObject({ code: 'PERMISSION_DENIED' });
+    await expect((await confined).session().execute(sql)).rejects.toMatchObject({
+      code: 'PERMISSION_DENIED',
+    });
   });
 });
 
@@ -47,7 +55,14 @@ test('readOnly refuses every change outside the session', async () => {
   const m = memory({});
   await (await open({ catalogs: { m } })).execute('CREATE TABLE t AS SELECT 1 AS n');
   const db = await open({ catalogs: { m }, readOnly: true });
-  for (const sql of ['DELETE FROM t', 'EXPLAIN ANALYZE DELETE FROM t', 'DROP TABLE t', 'CREATE SCHEMA s', `INSERT INTO '${file('x.csv')}' SELECT 1`, "CALL m.sys.reset_position('t', 'j')"]) {
+  for (const sql of [
+    'DELETE FROM t',
+    'EXPLAIN ANALYZE DELETE FROM t',
+    'DROP TABLE t',
+    'CREATE SCHEMA s',
+    `INSERT INTO '${file('x.csv')}' SELECT 1`,
+    "CALL m.sys.reset_position('t', 'j')",
+  ]) {
     await expect(db.execute(sql)).rejects.toMatchObject({ code: 'PERMISSION_DENIED' });
   }
   expect(await rowsOf(db, 'CREATE TEMPORARY TABLE own AS SELECT * FROM t; SELECT * FROM own')).toEqual([[1]]);
@@ -55,15 +70,23 @@ test('readOnly refuses every change outside the session', async () => {
 
 test('spans and log lines name the work, and hold no values', async () => {
   const exporter = new InMemorySpanExporter();
-  trace.setGlobalTracerProvider(new BasicTracerProvider({ spanProcessors: [new SimpleSpanProcessor(exporter)] }));
+  trace.setGlobalTracerProvider(
+    new BasicTracerProvider({ spanProcessors: [new SimpleSpanProcessor(exporter)] }),
+  );
   const lines: string[] = [];
   const log = (line: string) => void lines.push(line);
   const db = await open({ logger: { debug: log, info: log, warn: log } });
-  await db.execute("CREATE TABLE t AS SELECT 'secret' AS s; UPDATE t SET s = 'secret too'; SELECT 'secret'::INT").catch(() => undefined);
+  await db
+    .execute("CREATE TABLE t AS SELECT 'secret' AS s; UPDATE t SET s = 'secret too'; SELECT 'secret'::INT")
+    .catch(() => undefined);
   trace.disable();
-  const spans = exporter.getFinishedSpans().map(({ name, attributes, status }) => ({ name, ...attributes, status }));
+  const spans = exporter
+    .getFinishedSpans()
+    .map(({ name, attributes, status }) => ({ name, ...attributes, status }));
   expect(spans).toContainEqual(expect.objectContaining({ name: 'millrace UPDATE', 'millrace.updated': 1 }));
-  expect(spans).toContainEqual(expect.objectContaining({ name: 'millrace commit', 'db.collection.name': 'm.default.t' }));
+  expect(spans).toContainEqual(
+    expect.objectContaining({ name: 'millrace commit', 'db.collection.name': 'm.default.t' }),
+  );
   expect(spans.at(-1)).toMatchObject({ 'error.type': 'INVALID_VALUE' });
   expect(lines).toHaveLength(2);
   expect(JSON.stringify([spans, lines])).not.toContain('secret');
@@ -72,7 +95,9 @@ test('spans and log lines name the work, and hold no values', async () => {
 test('sessions keep their own settings, defaults and tables', async () => {
   const db = await open({ catalogs: { a: memory({}), b: memory({}) } });
   const [first, second] = [db.session(), db.session()];
-  await first.execute("USE a; SET 'merge.max-deletes' = '0'; CREATE TABLE t AS SELECT 1 AS n; CREATE TEMPORARY TABLE own (n INT)");
+  await first.execute(
+    "USE a; SET 'merge.max-deletes' = '0'; CREATE TABLE t AS SELECT 1 AS n; CREATE TEMPORARY TABLE own (n INT)",
+  );
   await expect(second.execute('SELECT * FROM own')).rejects.toMatchObject({ code: 'TABLE_NOT_FOUND' });
   await expect(first.execute('DELETE FROM t')).rejects.toMatchObject({ code: 'LIMIT_EXCEEDED' });
   expect(await second.execute('DELETE FROM a.default.t')).toMatchObject({ deleted: 1 });
@@ -81,7 +106,9 @@ test('sessions keep their own settings, defaults and tables', async () => {
 test('a signal and close() each cancel running and paused statements', async () => {
   const db = await open();
   const endless = 'SELECT sum(hash(range)) FROM range(1000000000000)';
-  await expect(db.execute(endless, { signal: AbortSignal.timeout(50) })).rejects.toMatchObject({ code: 'CANCELLED' });
+  await expect(db.execute(endless, { signal: AbortSignal.timeout(50) })).rejects.toMatchObject({
+    code: 'CANCELLED',
+  });
   const paused = db.query('SELECT * FROM range(10000000)')[Symbol.asyncIterator]();
   await paused.next();
   const running = db.execute(endless).catch(({ code }) => code);
@@ -105,13 +132,24 @@ test('statements with tokens dropped, doubled or swapped end only in our own err
     "EXPLAIN DELETE FROM t WHERE id BETWEEN 1 AND 2; CALL m.sys.positions(table => 't'); SHOW TABLES FROM m LIKE 't%'",
   ].map((sql) => tokenize(sql).map(({ start, end }) => sql.slice(start, end)));
   const edit = fc.tuple(fc.nat(), fc.nat({ max: 2 }), fc.constantFrom(...statements.flat()));
-  const property = fc.asyncProperty(fc.constantFrom(...statements), fc.array(edit, { minLength: 1, maxLength: 3 }), async (tokens, edits) => {
-    const mutated = [...tokens];
-    for (const [at, kind, token] of edits) mutated.splice(at % mutated.length, kind === 0 ? 0 : 1, ...(kind === 1 ? [] : [token]));
-    const session = db.session();
-    const error = await session.execute(`CREATE TEMPORARY TABLE t (id INT, v STRING); ${mutated.join(' ')}`).catch((thrown) => thrown);
-    await session.close();
-    if (error instanceof Error && (!(error instanceof MillraceError) || /INTERNAL|EXTERNAL/.test(error.code))) throw new Error(`${mutated.join(' ')}\n${(error.cause as Error)?.stack ?? error.stack}`);
-  });
+  const property = fc.asyncProperty(
+    fc.constantFrom(...statements),
+    fc.array(edit, { minLength: 1, maxLength: 3 }),
+    async (tokens, edits) => {
+      const mutated = [...tokens];
+      for (const [at, kind, token] of edits)
+        mutated.splice(at % mutated.length, kind === 0 ? 0 : 1, ...(kind === 1 ? [] : [token]));
+      const session = db.session();
+      const error = await session
+        .execute(`CREATE TEMPORARY TABLE t (id INT, v STRING); ${mutated.join(' ')}`)
+        .catch((thrown) => thrown);
+      await session.close();
+      if (
+        error instanceof Error &&
+        (!(error instanceof MillraceError) || /INTERNAL|EXTERNAL/.test(error.code))
+      )
+        throw new Error(`${mutated.join(' ')}\n${(error.cause as Error)?.stack ?? error.stack}`);
+    },
+  );
   await fc.assert(property, { seed: 11, numRuns: Number(process.env.MILLRACE_FUZZ_RUNS ?? 600) });
 });

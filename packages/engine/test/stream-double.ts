@@ -1,4 +1,11 @@
-import { pageOfRows, types, type Column, type Connector, type RowKind, type TableStream } from '@millrace/core';
+import {
+  pageOfRows,
+  types,
+  type Column,
+  type Connector,
+  type RowKind,
+  type TableStream,
+} from '@millrace/core';
 
 export type Change = { kind: RowKind; id: number; grp?: string | null; n?: number | null };
 
@@ -20,7 +27,10 @@ export function streamDouble(changes: TableStream['changes'], log: readonly Chan
         start: position,
         async next(maxRows) {
           const records = log.slice(next, (next = Math.min(log.length, next + maxRows)));
-          const rows = records.map((record: any) => [...columns.map((name) => (name === 'has_grp' ? 'grp' in record : (record[name] ?? null))), record.kind]);
+          const rows = records.map((record: any) => [
+            ...columns.map((name) => (name === 'has_grp' ? 'grp' in record : (record[name] ?? null))),
+            record.kind,
+          ]);
           const end = { position: String(next), caughtUp: next === log.length };
           return { rows: { form: 'pages', pages: [pageOfRows(rows, columns.length + 1)] }, end: () => end };
         },
@@ -28,6 +38,17 @@ export function streamDouble(changes: TableStream['changes'], log: readonly Chan
       };
     },
   };
-  const table = { columns: COLUMNS, primaryKey: changes === 'append' ? undefined : ['id'], stream, scan: () => Promise.reject(new Error('A job scans no stream')) };
-  return { spiVersion: 1, name: 'double', listSchemas: async () => ['default'], listTables: async () => ['log'], getTable: async () => table };
+  const table = {
+    columns: COLUMNS,
+    primaryKey: changes === 'append' ? undefined : ['id'],
+    stream,
+    scan: () => Promise.reject(new Error('A job scans no stream')),
+  };
+  return {
+    spiVersion: 1,
+    name: 'double',
+    listSchemas: async () => ['default'],
+    listTables: async () => ['log'],
+    getTable: async () => table,
+  };
 }

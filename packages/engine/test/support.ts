@@ -2,7 +2,13 @@ import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { afterAll } from '@jest/globals';
-import { createEngine, memory, type EngineOptions, type Session, type StatementOptions } from '@millrace/engine';
+import {
+  createEngine,
+  memory,
+  type EngineOptions,
+  type Session,
+  type StatementOptions,
+} from '@millrace/engine';
 
 /** An engine with the memory catalog `m`, which is closed when the test file ends. */
 export function engines() {

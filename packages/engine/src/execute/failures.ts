@@ -1,5 +1,5 @@
-import { cancelled, MillraceError, toMillraceError } from '@millrace/core';
-import { badCellOf } from '@millrace/duckdb';
+import { cancelled, displayName, MillraceError, toMillraceError } from '@millrace/core';
+import { badCellOf, duckErrorOf } from '@millrace/duckdb';
 import type { Run } from './run.js';
 
 /** The error that the user gets. A bad cell is traced back to its file and line, while they can still be read. */
@@ -8,7 +8,7 @@ export async function explainFailure(run: Run, cause: unknown): Promise<Millrace
   const error = toMillraceError(cause, 'EXTERNAL_ERROR');
   const cell = badCellOf(error);
   const stored = cell && run.stager.origins.get(cell.origin)?.stored;
-  if (!cell || !stored) return error;
+  if (!cell || !stored) return duckErrorOf(error) && error.cause ? inUsersTerms(run, error) : error;
   const { table, context } = stored.read.bound;
   const { name, type } = stored.column;
   const place = await table.locate?.(name, cell.text, context).catch(() => undefined);
@@ -18,4 +18,12 @@ export async function explainFailure(run: Run, cause: unknown): Promise<Millrace
     `${place ? `${place}: ` : ''}${error.message}${advice ? `. ${advice}` : ''}`,
     { cause: error.cause },
   );
+}
+
+/** DuckDB knows a column only by its slot. */
+function inUsersTerms({ slotNames }: Run, { code, message, cause }: MillraceError): MillraceError {
+  const renamed = message.replace(/(?<=column |ANY_VALUE\(|value of )"?v(\d+)\b"?/gi, (whole, id: string) =>
+    displayName(slotNames[Number(id)] || whole),
+  );
+  return new MillraceError(code, renamed.replace(/\s*\n\s*/g, ' '), { cause });
 }

@@ -37,7 +37,9 @@ export async function runProcedure(run: Run, statement: Call): Promise<RowsResul
     return undefined;
   }
   const owner = catalog ?? run.session.catalog;
-  const context = owner ? (await placeOf(run, owner)).context : run.contextFor(run.session.engine.paths, 'files');
+  const context = owner
+    ? (await placeOf(run, owner)).context
+    : run.contextFor(run.session.engine.paths, 'files');
   const result = await withRetries(run, () => procedure.call(args, context));
   return result && tableOf(result.columns, result.rows);
 }
@@ -45,7 +47,10 @@ export async function runProcedure(run: Run, statement: Call): Promise<RowsResul
 /** A catalog's own procedures, and those for positions. With no catalog named, these also find declared tables. */
 export async function proceduresOf(run: Run, named: Catalog | undefined): Promise<Procedure[]> {
   const own = (await (named ?? run.session.catalog)?.connector())?.procedures ?? [];
-  return [...own, ...positionProcedures(run, named).filter(({ name }) => !own.some((each) => each.name === name))];
+  return [
+    ...own,
+    ...positionProcedures(run, named).filter(({ name }) => !own.some((each) => each.name === name)),
+  ];
 }
 
 async function argumentsOf(run: Run, { args, name }: Call, procedure: Procedure): Promise<Row> {

@@ -41,7 +41,8 @@ export class Run implements ResolveHost {
   attempt = 1;
   /** Changes how the statement sees the tables that it reads. */
   adapt = (bound: BoundTable): BoundTable => bound;
-  private ids = 0;
+  /** By their ids. */
+  readonly slotNames: string[] = [''];
   private readonly contexts = new Map<object, StatementContext>();
   private readonly tables = new Map<string, BoundTable>();
   private readonly warnings = new Set<string>();
@@ -94,8 +95,8 @@ export class Run implements ResolveHost {
     this.options.onProgress?.({ ...progress, attempt: this.attempt });
   }
 
-  nextId(): number {
-    return ++this.ids;
+  nextId(name = ''): number {
+    return this.slotNames.push(name) - 1;
   }
 
   async table(

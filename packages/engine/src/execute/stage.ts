@@ -82,11 +82,23 @@ export class Stager {
   }
 
   /** Reads one scan. What it leaves is released by `cleanups`. */
-  stage(compilation: Compilation, read: TableRead, open: () => Promise<Scan>, cleanups: Cleanups): Promise<void> {
-    return traced('millrace read', { 'db.collection.name': read.bound.label }, () => this.scan(compilation, read, open, cleanups));
+  stage(
+    compilation: Compilation,
+    read: TableRead,
+    open: () => Promise<Scan>,
+    cleanups: Cleanups,
+  ): Promise<void> {
+    return traced('millrace read', { 'db.collection.name': read.bound.label }, () =>
+      this.scan(compilation, read, open, cleanups),
+    );
   }
 
-  private async scan(compilation: Compilation, read: TableRead, open: () => Promise<Scan>, cleanups: Cleanups): Promise<void> {
+  private async scan(
+    compilation: Compilation,
+    read: TableRead,
+    open: () => Promise<Scan>,
+    cleanups: Cleanups,
+  ): Promise<void> {
     const { run } = this;
     const { label } = read.bound;
     const slots = compilation.plan.slotsOf(read);

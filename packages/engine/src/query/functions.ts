@@ -12,15 +12,22 @@ export const AGGREGATES: ReadonlySet<string> = names(`
   geomean geometric_mean json_group_array json_group_object variant_group_array wavg weighted_avg`);
 
 /** Their result is not fixed by their arguments. */
-export const VOLATILE: ReadonlySet<string> = names('random uuid uuidv4 uuidv7 gen_random_uuid error sleep_ms');
+export const VOLATILE: ReadonlySet<string> = names(
+  'random uuid uuidv4 uuidv7 gen_random_uuid error sleep_ms',
+);
 
 /** They give several rows for one. */
-export const EXPANDING: ReadonlySet<string> = names('unnest unlist generate_subscripts regexp_split_to_table');
+export const EXPANDING: ReadonlySet<string> = names(
+  'unnest unlist generate_subscripts regexp_split_to_table',
+);
 
 /** They show the DuckDB that all sessions share, or parse SQL that the engine has not seen. */
-export const INTERNAL: RegExp = /^(current_(setting|query)|getvariable|setseed|write_log|json_(de)?serialize_\w+|pg_\w+|get_block_size|(next|curr|set)val)$/;
+export const INTERNAL: RegExp =
+  /^(current_(setting|query)|getvariable|setseed|write_log|json_(de)?serialize_\w+|pg_\w+|get_block_size|(next|curr|set)val)$/;
 
-export const PURE_TABLE_FUNCTIONS: ReadonlySet<string> = names('range generate_series unnest repeat json_each json_tree');
+export const PURE_TABLE_FUNCTIONS: ReadonlySet<string> = names(
+  'range generate_series unnest repeat json_each json_tree',
+);
 
 /** Their first argument is a path, or a list of them. */
 export const FILE_TABLE_FUNCTIONS: ReadonlySet<string> = names(`

@@ -29,11 +29,20 @@ export type Expression = { readonly position?: SqlPosition } & (
   | { readonly kind: 'value'; readonly value: Value; readonly type: DataType }
   /** The statement's start, which is the same wherever it is asked for. */
   | { readonly kind: 'now'; readonly value: string }
-  | { readonly kind: 'compare'; readonly operator: Comparison; readonly args: readonly [Expression, Expression] }
+  | {
+      readonly kind: 'compare';
+      readonly operator: Comparison;
+      readonly args: readonly [Expression, Expression];
+    }
   /** `in`: the operand, then the list. `case`: each WHEN and its THEN, then the ELSE. */
   | { readonly kind: 'and' | 'or' | 'not' | 'is-null' | 'in' | 'case'; readonly args: readonly Expression[] }
   /** A `type` that is a text is one that only DuckDB has, such as INTERVAL. */
-  | { readonly kind: 'cast'; readonly type: DataType | string; readonly try: boolean; readonly args: readonly [Expression] }
+  | {
+      readonly kind: 'cast';
+      readonly type: DataType | string;
+      readonly try: boolean;
+      readonly args: readonly [Expression];
+    }
   | { readonly kind: 'collate'; readonly collation: string; readonly args: readonly [Expression] }
   | { readonly kind: 'lambda'; readonly parameters: readonly Slot[]; readonly args: readonly [Expression] }
   | Call
@@ -134,9 +143,23 @@ export type Relation =
   | { readonly kind: 'table'; readonly read: TableRead; readonly sample?: string }
   | { readonly kind: 'derived'; readonly query: Query }
   /** Its `slots` stand for the common table's `from`, one for one. */
-  | { readonly kind: 'common'; readonly id: number; readonly slots: readonly Slot[]; readonly from: readonly Slot[] }
-  | { readonly kind: 'values'; readonly slots: readonly Slot[]; readonly rows: readonly (readonly Expression[])[] }
-  | { readonly kind: 'function'; readonly call: Call; readonly ordinality: boolean; readonly slots: readonly Slot[] }
+  | {
+      readonly kind: 'common';
+      readonly id: number;
+      readonly slots: readonly Slot[];
+      readonly from: readonly Slot[];
+    }
+  | {
+      readonly kind: 'values';
+      readonly slots: readonly Slot[];
+      readonly rows: readonly (readonly Expression[])[];
+    }
+  | {
+      readonly kind: 'function';
+      readonly call: Call;
+      readonly ordinality: boolean;
+      readonly slots: readonly Slot[];
+    }
   | Join;
 
 export interface Join {

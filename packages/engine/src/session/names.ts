@@ -5,7 +5,10 @@ import type { Identifier } from '../sql/cursor.js';
  * The items that a name could mean. More than one is an ambiguity.
  * Letter case counts only where it must, to tell two items apart.
  */
-export function matchingNames<Item extends { readonly name: string }>(items: readonly Item[], { text, quoted }: Identifier): Item[] {
+export function matchingNames<Item extends { readonly name: string }>(
+  items: readonly Item[],
+  { text, quoted }: Identifier,
+): Item[] {
   const lower = text.toLowerCase();
   const similar = items.filter(({ name }) => name.toLowerCase() === lower);
   if (similar.length <= 1) return similar;
@@ -20,5 +23,7 @@ export function matchingNames<Item extends { readonly name: string }>(items: rea
 export function storedName({ text, quoted }: Identifier, { identifierCase }: Connector): string {
   if (quoted || identifierCase === undefined || identifierCase === 'preserve') return text;
   // Databases fold only ASCII letters.
-  return text.replace(/[A-Za-z]+/g, (letters) => (identifierCase === 'lower' ? letters.toLowerCase() : letters.toUpperCase()));
+  return text.replace(/[A-Za-z]+/g, (letters) =>
+    identifierCase === 'lower' ? letters.toLowerCase() : letters.toUpperCase(),
+  );
 }

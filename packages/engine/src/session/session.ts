@@ -120,10 +120,21 @@ async function* runStatement(call: CallState, text: Fragment, isLast: boolean): 
       const statement = parseStatement(text);
       const opened = (run = await Run.open(call));
       const operation = statement.kind.toUpperCase().replaceAll('-', ' ');
-      const attributes = { 'db.system.name': 'millrace', 'db.operation.name': operation, 'millrace.run_id': call.options.runId };
+      const attributes = {
+        'db.system.name': 'millrace',
+        'db.operation.name': operation,
+        'millrace.run_id': call.options.runId,
+      };
       const started = performance.now();
-      result = await traced(`millrace ${operation}`, attributes, () => dispatch(opened, statement, text), countsOf);
-      call.session.engine.options.logger?.debug(`${operation} took ${Math.round(performance.now() - started)} ms`);
+      result = await traced(
+        `millrace ${operation}`,
+        attributes,
+        () => dispatch(opened, statement, text),
+        countsOf,
+      );
+      call.session.engine.options.logger?.debug(
+        `${operation} took ${Math.round(performance.now() - started)} ms`,
+      );
     } catch (cause) {
       const error = run ? await explainFailure(run, cause) : toMillraceError(cause, 'INTERNAL_ERROR');
       if (!call.options.onError || error.code === 'CANCELLED') throw error;

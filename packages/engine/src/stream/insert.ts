@@ -14,7 +14,7 @@ import type { Flow } from './flow.js';
 import { store } from './local-table.js';
 import { byKey, byWholeRow, inOrder } from './net-change.js';
 import type { Shape } from './shape.js';
-import { refusal, ROW_KIND } from './sources.js';
+import { refusal, ROW_KIND, usesOf } from './sources.js';
 
 export function showsKinds({ target }: Write): boolean {
   return target.slots.some(({ name, stored }) => name === ROW_KIND.name && stored!.column.hidden);
@@ -28,8 +28,19 @@ function keyOf({ target, clauses }: Write): Assigned[] | undefined {
   return key.length > 0 && key.every((each) => each !== undefined) ? key : undefined;
 }
 
+/** Whether a column that a record may leave out is used for more than being copied. Its last value is then needed. */
+function computesOnAbsent(write: Write, { stream }: Shape): boolean {
+  const clauses = write.clauses.map((clause) => ({
+    ...clause,
+    assignments: clause.assignments.filter(({ presence }) => !presence),
+  }));
+  const { needed } = usesOf({ ...write, clauses });
+  return stream.slots.some((slot) => slot.presence && needed.has(slot));
+}
+
 /** The stream's slot for each column of the target's key, if the two keys are one. A delete then needs no old values. */
 export function sharedKey(write: Write, shape: Shape): Slot[] | undefined {
+  if (computesOnAbsent(write, shape)) return undefined;
   const reach = reachOf(shape.source);
   const slots = keyOf(write)?.map(({ value }) =>
     value.kind === 'column' ? reach.get(value.slot) : undefined,

@@ -139,6 +139,15 @@ function checked(clause: Clause, keys: readonly JoinKey[], label: string): Claus
     );
   }
   if (clause.action !== 'update') return clause;
-  const assignments = clause.assignments.filter((each) => !keyOf(each));
+  // A value that a record leaves out has not changed, also where the column is assigned by name.
+  const assignments = clause.assignments
+    .filter((each) => !keyOf(each))
+    .map((each) => ({
+      ...each,
+      presence:
+        each.value.kind === 'column' && each.value.slot.stored?.read !== each.slot.stored!.read
+          ? each.value.slot.presence
+          : undefined,
+    }));
   return assignments.length > 0 ? { ...clause, assignments } : { ...clause, action: 'nothing', assignments };
 }

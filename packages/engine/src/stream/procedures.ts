@@ -16,7 +16,10 @@ export function positionProcedures(run: Run, catalog: Catalog | undefined): Proc
     const name = cursor.qualifiedName();
     cursor.expectEnd();
     const [last, schema, more] = name.parts.toReversed();
-    const located = !catalog || more ? await locate(run, name) : await locateIn(await placeOf(run, catalog), schema ?? (await defaultSchema(run, catalog)), last!);
+    const located =
+      !catalog || more
+        ? await locate(run, name)
+        : await locateIn(await placeOf(run, catalog), schema ?? (await defaultSchema(run, catalog)), last!);
     return requireTable(run, located, name);
   };
   return [
@@ -30,18 +33,27 @@ export function positionProcedures(run: Run, catalog: Catalog | undefined): Proc
         const checkpoints = await checkpointsOf(bound).list(bound.context);
         return {
           columns: [text('job'), text('source'), text('position'), { name: 'commits', type: types.bigint }],
-          rows: checkpoints.map(({ job, source, position, sequence }) => [job, source, position, BigInt(sequence)]),
+          rows: checkpoints.map(({ job, source, position, sequence }) => [
+            job,
+            source,
+            position,
+            BigInt(sequence),
+          ]),
         };
       },
     },
     {
       name: 'reset_position',
-      description: "Forgets a job's position and state, so that it starts again where 'scan.startup.mode' says",
+      description:
+        "Forgets a job's position and state, so that it starts again where 'scan.startup.mode' says",
       parameters: [text('table'), text('job')],
       async call(args) {
         const bound = await tableOf(args);
         if (await checkpointsOf(bound).reset(args.job as string, bound.context)) return undefined;
-        throw new MillraceError('INVALID_VALUE', `${bound.label} holds no position of a job called '${args.job as string}'. The procedure positions lists them.`);
+        throw new MillraceError(
+          'INVALID_VALUE',
+          `${bound.label} holds no position of a job called '${args.job as string}'. The procedure positions lists them.`,
+        );
       },
     },
   ];

@@ -101,9 +101,13 @@ export async function applyWrite(run: Run, given: Write, options: ApplyOptions):
       };
 
     const span = { 'db.collection.name': bound.label, 'millrace.attempt': attempt.number };
-    const accepted = await traced('millrace write', span, () => writeChanges(run, within, changes, bound.label));
+    const accepted = await traced('millrace write', span, () =>
+      writeChanges(run, within, changes, bound.label),
+    );
     if (run.deadLetters.length > 0) await storeDeadLetters(run);
-    const outcome = await traced('millrace commit', span, () => within.commit({ accepted, receipt, checkpoint }));
+    const outcome = await traced('millrace commit', span, () =>
+      within.commit({ accepted, receipt, checkpoint }),
+    );
     transaction = undefined;
     const result = resultOf(outcome, receipt);
     return { result, returned: await returning?.(!result.alreadyApplied) };

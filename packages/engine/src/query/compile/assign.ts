@@ -9,7 +9,8 @@ import {
   type UntypedType,
 } from '@millrace/core';
 import { bind, failure, toText, type Subject } from '@millrace/duckdb';
-import { cellText, convert, toJson } from './convert.js';
+import { cellText, convert } from './convert.js';
+import { toJson } from './to-json.js';
 import { isNull, type Typed, type Typing } from './typed.js';
 
 /** SQL for a value as a column of `table` stores it, or for the failure that says why it cannot. */

@@ -15,7 +15,7 @@ import { arithmetic, quotient } from './arithmetic.js';
 import { compileClauses, type Clauses } from './call-clauses.js';
 import { nameOf, type Compilation } from './compilation.js';
 import { computable, converted, keyOf, ownType } from './computable.js';
-import { toJson } from './convert.js';
+import { toJson } from './to-json.js';
 import { compare, compileAll, compileCase, compileExpression } from './expressions.js';
 import { probe, typedAs } from './probe.js';
 import {

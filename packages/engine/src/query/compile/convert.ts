@@ -23,6 +23,7 @@ import {
   transform,
   type Subject,
 } from '@millrace/duckdb';
+import { toJson } from './to-json.js';
 import { plainlyFits } from './literals.js';
 import { asDecimal, describeValue, invalid, isDateTime, isNull, type Typed, type Typing } from './typed.js';
 
@@ -166,29 +167,6 @@ function show(sql: string, from: DataType, type: DataType, { mode, subject }: Co
   return toText('x', from) === 'CAST(x AS VARCHAR)'
     ? toText(sql, from)
     : viaName((name) => toText(name, from));
-}
-
-/** DuckDB's own `to_json` takes a decimal through a double. */
-export function toJson(sql: string, type: DataType): string {
-  return `to_json(${bind(sql, (name) => jsonReady(name, type))})`;
-}
-
-function jsonReady(sql: string, type: DataType): string {
-  switch (type.kind) {
-    case 'array':
-      return transform(sql, (element) => jsonReady(element, type.element));
-    case 'map':
-      return `map(map_keys(${sql}), ${transform(`map_values(${sql})`, (entry) => jsonReady(entry, type.value))})`;
-    case 'row':
-      return `CASE WHEN ${sql} IS NOT NULL THEN ${packRow(type.fields, (each) => jsonReady(field(sql, each.name), each.type))} END`;
-    case 'decimal':
-      return `CAST(${toText(sql, type)} AS JSON)`;
-    case 'binary':
-    case 'timestamptz':
-      return toText(sql, type);
-    default:
-      return sql;
-  }
 }
 
 function convertNumber(sql: string, from: DataType, type: DataType, conversion: Conversion): string {

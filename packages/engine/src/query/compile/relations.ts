@@ -44,7 +44,8 @@ function aliasOf(slots: readonly Slot[]): string {
 export function compileRead(compilation: Compilation, read: TableRead): string {
   const { sql, slots } = compilation.staged.get(read)!;
   const from = `(${sql}) ${aliasOf(slots)}`;
-  for (const slot of slots) compilation.slots.set(slot, storedValue(slot, compilation.runtime, from));
+  for (const slot of slots)
+    if (slot.stored) compilation.slots.set(slot, storedValue(slot, compilation.runtime, from));
   return from;
 }
 

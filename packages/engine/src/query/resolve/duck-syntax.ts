@@ -82,15 +82,42 @@ export type DuckExpression =
         | { readonly class: 'POSITIONAL_REFERENCE'; readonly index: number }
         | { readonly class: 'PARAMETER'; readonly identifier: string }
         | { readonly class: 'DEFAULT' }
-        | { readonly class: 'COMPARISON'; readonly type: string; readonly left: DuckExpression; readonly right: DuckExpression }
-        | { readonly class: 'CONJUNCTION' | 'OPERATOR'; readonly type: string; readonly children: readonly DuckExpression[] }
-        | { readonly class: 'BETWEEN'; readonly input: DuckExpression; readonly lower: DuckExpression; readonly upper: DuckExpression }
-        | { readonly class: 'CAST'; readonly child: DuckExpression; readonly type_expr: DuckType; readonly try_cast: boolean }
+        | {
+            readonly class: 'COMPARISON';
+            readonly type: string;
+            readonly left: DuckExpression;
+            readonly right: DuckExpression;
+          }
+        | {
+            readonly class: 'CONJUNCTION' | 'OPERATOR';
+            readonly type: string;
+            readonly children: readonly DuckExpression[];
+          }
+        | {
+            readonly class: 'BETWEEN';
+            readonly input: DuckExpression;
+            readonly lower: DuckExpression;
+            readonly upper: DuckExpression;
+          }
+        | {
+            readonly class: 'CAST';
+            readonly child: DuckExpression;
+            readonly type_expr: DuckType;
+            readonly try_cast: boolean;
+          }
         | { readonly class: 'COLLATE'; readonly child: DuckExpression; readonly collation: string }
-        | { readonly class: 'LAMBDA'; readonly lhs: DuckExpression; readonly expr: DuckExpression; readonly syntax_type: string }
+        | {
+            readonly class: 'LAMBDA';
+            readonly lhs: DuckExpression;
+            readonly expr: DuckExpression;
+            readonly syntax_type: string;
+          }
         | {
             readonly class: 'CASE';
-            readonly case_checks: readonly { readonly when_expr: DuckExpression; readonly then_expr: DuckExpression }[];
+            readonly case_checks: readonly {
+              readonly when_expr: DuckExpression;
+              readonly then_expr: DuckExpression;
+            }[];
             readonly else_expr: DuckExpression;
           }
       ));

@@ -5,7 +5,9 @@ import { isSymbol, isWord, type Token } from '../../sql/tokenizer.js';
 import { readType } from '../../sql/types.js';
 
 const NOT_ALIASES =
-  'WHERE JOIN INNER LEFT RIGHT FULL CROSS NATURAL SEMI ANTI ASOF ON USING GROUP HAVING ORDER LIMIT OFFSET FETCH UNION EXCEPT INTERSECT QUALIFY WINDOW TABLESAMPLE'.split(' ');
+  'WHERE JOIN INNER LEFT RIGHT FULL CROSS NATURAL SEMI ANTI ASOF ON USING GROUP HAVING ORDER LIMIT OFFSET FETCH UNION EXCEPT INTERSECT QUALIFY WINDOW TABLESAMPLE'.split(
+    ' ',
+  );
 
 /** Text for DuckDB's parser, made of the user's tokens, that remembers where each came from. */
 export class DuckText {
@@ -62,7 +64,9 @@ export class DuckText {
 
   private spell(token: Token, cursor: Cursor): string {
     if (token.text.includes('\0') || !token.text.isWellFormed()) {
-      throw cursor.error('SQL text cannot hold a NUL character or half of a surrogate pair. Pass such a value as a parameter.');
+      throw cursor.error(
+        'SQL text cannot hold a NUL character or half of a surrogate pair. Pass such a value as a parameter.',
+      );
     }
     if (token.kind === 'parameter') return `$p_${token.text}`;
     if (token.kind === 'string') return `'${token.text.replaceAll("'", "''")}'`;
@@ -96,7 +100,8 @@ export class DuckText {
     const operand = cursor.since(start);
     const aliasStart = cursor.index;
     const kind = cursor.peek()?.kind;
-    if (cursor.accept('AS') || kind === 'quoted' || (kind === 'word' && !cursor.sees(...NOT_ALIASES))) cursor.identifier('an alias');
+    if (cursor.accept('AS') || kind === 'quoted' || (kind === 'word' && !cursor.sees(...NOT_ALIASES)))
+      cursor.identifier('an alias');
     this.add(cursor.since(aliasStart)).glue(`AT (${unit} =>`).add(operand).glue(')');
   }
 

@@ -3,7 +3,15 @@ import { parseType } from '../../sql/types.js';
 import { booleanOf, callOf, columnOf, not, NULL } from '../build.js';
 import { INTERNAL } from '../functions.js';
 import type { Call, Comparison, Expression, FrameBound, Ordering, Window } from '../tree.js';
-import type { DuckArgument, DuckExpression, DuckFunction, DuckOrder, DuckSubquery, DuckType, DuckWindow } from './duck-syntax.js';
+import type {
+  DuckArgument,
+  DuckExpression,
+  DuckFunction,
+  DuckOrder,
+  DuckSubquery,
+  DuckType,
+  DuckWindow,
+} from './duck-syntax.js';
 import { resolveQuery } from './queries.js';
 import { mapInOrder, type Resolver } from './resolver.js';
 import { lookUp, notFound, type Scope } from './scope.js';
@@ -30,19 +38,29 @@ const OPERATOR_FUNCTIONS: Readonly<Record<string, string>> = {
 };
 
 const CLOCKS = new Map<string, DataType>([
-  ...['now', 'current_timestamp', 'get_current_timestamp', 'transaction_timestamp'].map((name) => [name, types.timestamptz()] as const),
+  ...['now', 'current_timestamp', 'get_current_timestamp', 'transaction_timestamp'].map(
+    (name) => [name, types.timestamptz()] as const,
+  ),
   ...['localtimestamp', 'current_localtimestamp'].map((name) => [name, types.timestamp()] as const),
   ...['current_date', 'today'].map((name) => [name, types.date] as const),
   ...['current_time', 'get_current_time'].map((name) => [name, types.timetz()] as const),
   ...['localtime', 'current_localtime'].map((name) => [name, types.time()] as const),
 ]);
 
-export async function resolveExpression(resolver: Resolver, node: DuckExpression, scope: Scope): Promise<Expression> {
+export async function resolveExpression(
+  resolver: Resolver,
+  node: DuckExpression,
+  scope: Scope,
+): Promise<Expression> {
   const expression = await resolveNode(resolver, node, scope);
   return { ...expression, position: resolver.position(node) ?? expression.position };
 }
 
-export async function resolveOptional(resolver: Resolver, node: DuckExpression | null | undefined, scope: Scope): Promise<Expression | undefined> {
+export async function resolveOptional(
+  resolver: Resolver,
+  node: DuckExpression | null | undefined,
+  scope: Scope,
+): Promise<Expression | undefined> {
   return node ? resolveExpression(resolver, node, scope) : undefined;
 }
 
@@ -61,7 +79,8 @@ async function resolveNode(resolver: Resolver, node: DuckExpression, scope: Scop
     case 'COLUMN_REF': {
       const parts = resolver.identifiers(node, node.column_names);
       const keyword = parts.length === 1 && !parts[0]!.quoted ? parts[0]!.text.toLowerCase() : '';
-      const found = (/^(current_|local)/.test(keyword) ? clock(resolver, keyword) : undefined) ?? lookUp(scope, parts);
+      const found =
+        (/^(current_|local)/.test(keyword) ? clock(resolver, keyword) : undefined) ?? lookUp(scope, parts);
       if (!found) throw notFound(scope, parts);
       return found;
     }
@@ -71,23 +90,44 @@ async function resolveNode(resolver: Resolver, node: DuckExpression, scope: Scop
       return column.expression;
     }
     case 'COMPARISON':
-      return { kind: 'compare', operator: COMPARISONS[node.type]!, args: [await one(node.left), await one(node.right)] };
+      return {
+        kind: 'compare',
+        operator: COMPARISONS[node.type]!,
+        args: [await one(node.left), await one(node.right)],
+      };
     case 'BETWEEN': {
       const input = await one(node.input);
       const lower: Expression = { kind: 'compare', operator: '>=', args: [input, await one(node.lower)] };
-      return { kind: 'and', args: [lower, { kind: 'compare', operator: '<=', args: [input, await one(node.upper)] }] };
+      return {
+        kind: 'and',
+        args: [lower, { kind: 'compare', operator: '<=', args: [input, await one(node.upper)] }],
+      };
     }
     case 'CONJUNCTION':
-      return { kind: node.type === 'CONJUNCTION_AND' ? 'and' : 'or', args: await mapInOrder(node.children, one) };
+      return {
+        kind: node.type === 'CONJUNCTION_AND' ? 'and' : 'or',
+        args: await mapInOrder(node.children, one),
+      };
     case 'OPERATOR': {
       const expression = operatorOf(node.type, await mapInOrder(node.children, one));
       if (expression) return expression;
       break;
     }
     case 'CASE':
-      return { kind: 'case', args: await mapInOrder([...node.case_checks.flatMap((check) => [check.when_expr, check.then_expr]), node.else_expr], one) };
+      return {
+        kind: 'case',
+        args: await mapInOrder(
+          [...node.case_checks.flatMap((check) => [check.when_expr, check.then_expr]), node.else_expr],
+          one,
+        ),
+      };
     case 'CAST':
-      return { kind: 'cast', type: typeOf(node.type_expr), try: node.try_cast, args: [await one(node.child)] };
+      return {
+        kind: 'cast',
+        type: typeOf(node.type_expr),
+        try: node.try_cast,
+        args: [await one(node.child)],
+      };
     case 'COLLATE':
       return { kind: 'collate', collation: node.collation, args: [await one(node.child)] };
     case 'SUBQUERY':
@@ -96,13 +136,24 @@ async function resolveNode(resolver: Resolver, node: DuckExpression, scope: Scop
       // Outside a list function, the single arrow is JSON's.
       return callOf('json_extract', await one(node.lhs), await one(node.expr));
     case 'FUNCTION':
-      return (node.arguments?.length ? undefined : clock(resolver, node.function_name.toLowerCase())) ?? resolveCall(resolver, node, scope);
+      return (
+        (node.arguments?.length ? undefined : clock(resolver, node.function_name.toLowerCase())) ??
+        resolveCall(resolver, node, scope)
+      );
     case 'WINDOW':
       return resolveWindow(resolver, node, scope);
     case 'DEFAULT':
-      throw resolver.error('INVALID_STATEMENT', 'DEFAULT may stand only for a whole value that is inserted or assigned', node);
+      throw resolver.error(
+        'INVALID_STATEMENT',
+        'DEFAULT may stand only for a whole value that is inserted or assigned',
+        node,
+      );
     case 'STAR':
-      throw resolver.error('NOT_SUPPORTED', '* and COLUMNS may stand only as a whole item of a select list', node);
+      throw resolver.error(
+        'NOT_SUPPORTED',
+        '* and COLUMNS may stand only as a whole item of a select list',
+        node,
+      );
   }
   throw resolver.error('NOT_SUPPORTED', 'This kind of expression is not supported', node);
 }
@@ -111,7 +162,8 @@ function constantOf(kind: string, text: string): Expression {
   if (kind === 'NULL_LITERAL') return NULL;
   if (kind === 'BOOLEAN') return booleanOf(text === 'true');
   if (kind === 'INTEGER' || kind === 'NUMERIC') return { kind: 'number', text: text.replaceAll('_', '') };
-  if (kind === 'HEX') return { kind: 'cast', type: types.binary, try: false, args: [{ kind: 'string', text: `\\x${text}` }] };
+  if (kind === 'HEX')
+    return { kind: 'cast', type: types.binary, try: false, args: [{ kind: 'string', text: `\\x${text}` }] };
   return { kind: 'string', text };
 }
 
@@ -172,21 +224,34 @@ async function resolveSubquery(resolver: Resolver, node: DuckSubquery, scope: Sc
     const exists: Expression = { kind: 'subquery', mode: 'exists', args: [], query };
     return node.subquery_type === 'EXISTS' ? exists : not(exists);
   }
-  const args = !child ? [] : child.kind === 'call' && child.name === 'row' && query.slots.length > 1 ? child.args : [child];
+  const args = !child
+    ? []
+    : child.kind === 'call' && child.name === 'row' && query.slots.length > 1
+      ? child.args
+      : [child];
   if (query.slots.length !== Math.max(1, args.length)) {
-    throw resolver.error('INVALID_STATEMENT', `This subquery must give ${Math.max(1, args.length)} column(s), but gives ${query.slots.length}`, node);
+    throw resolver.error(
+      'INVALID_STATEMENT',
+      `This subquery must give ${Math.max(1, args.length)} column(s), but gives ${query.slots.length}`,
+      node,
+    );
   }
   const operator = child && COMPARISONS[node.comparison_type];
   // `= ANY ($list)` is an IN list, which can be pushed down.
-  const only = query.kind === 'select' && !query.from && !query.where && !query.limit ? query.outputs[0]!.expression : undefined;
+  const only =
+    query.kind === 'select' && !query.from && !query.where && !query.limit
+      ? query.outputs[0]!.expression
+      : undefined;
   const list = only?.kind === 'call' && only.name === 'unnest' ? only.args[0] : undefined;
-  if (operator === '=' && args.length === 1 && list?.kind === 'call' && list.name === 'list_value') return inList([...args, ...list.args]);
+  if (operator === '=' && args.length === 1 && list?.kind === 'call' && list.name === 'list_value')
+    return inList([...args, ...list.args]);
   return { kind: 'subquery', mode: operator ?? 'scalar', args, query };
 }
 
 export async function resolveCall(resolver: Resolver, node: DuckFunction, scope: Scope): Promise<Call> {
   const name = node.function_name.toLowerCase();
-  if (INTERNAL.test(name)) throw resolver.error('NOT_SUPPORTED', `The function ${name} is not available`, node);
+  if (INTERNAL.test(name))
+    throw resolver.error('NOT_SUPPORTED', `The function ${name} is not available`, node);
   // `a.upper()` is `upper(a)`.
   const path = node.qualified_name.path.slice(0, -1);
   const receiver = path.length > 0 && path[0] !== 'main' ? resolver.identifiers(node, path) : undefined;
@@ -204,23 +269,43 @@ export async function resolveCall(resolver: Resolver, node: DuckFunction, scope:
   };
 }
 
-async function resolveArguments(resolver: Resolver, name: string, nodes: readonly DuckArgument[] = [], scope: Scope): Promise<Pick<Call, 'args' | 'argumentNames'>> {
+async function resolveArguments(
+  resolver: Resolver,
+  name: string,
+  nodes: readonly DuckArgument[] = [],
+  scope: Scope,
+): Promise<Pick<Call, 'args' | 'argumentNames'>> {
   if (name === 'count' && nodes[0]?.expression.class === 'STAR') return { args: [] };
   const args = await mapInOrder(nodes, async ({ expression: node }, index): Promise<Expression> => {
     const ofList = index > 0 && /^(list_|array_|apply$|filter$|reduce$)/.test(name);
-    if (node.class !== 'LAMBDA' || (node.syntax_type !== 'LAMBDA_KEYWORD' && !ofList)) return resolveExpression(resolver, node, scope);
-    const names = node.lhs.class === 'FUNCTION' ? (node.lhs.arguments ?? []).map(({ expression }) => expression) : [node.lhs];
-    const parameters = names.map((each) => resolver.slot(each.class === 'COLUMN_REF' ? each.column_names.join('.') : ''));
+    if (node.class !== 'LAMBDA' || (node.syntax_type !== 'LAMBDA_KEYWORD' && !ofList))
+      return resolveExpression(resolver, node, scope);
+    const names =
+      node.lhs.class === 'FUNCTION'
+        ? (node.lhs.arguments ?? []).map(({ expression }) => expression)
+        : [node.lhs];
+    const parameters = names.map((each) =>
+      resolver.slot(each.class === 'COLUMN_REF' ? each.column_names.join('.') : ''),
+    );
     const columns = parameters.map((slot) => ({ name: slot.name, expression: columnOf(slot) }));
-    return { kind: 'lambda', parameters, args: [await resolveExpression(resolver, node.expr, { sources: [], columns, parent: scope })] };
+    return {
+      kind: 'lambda',
+      parameters,
+      args: [await resolveExpression(resolver, node.expr, { sources: [], columns, parent: scope })],
+    };
   });
   const nameOf = ({ name: given, expression }: DuckArgument): string | undefined =>
-    given || (name === 'struct_pack' && expression.class === 'COLUMN_REF' ? expression.column_names.at(-1) : undefined);
+    given ||
+    (name === 'struct_pack' && expression.class === 'COLUMN_REF'
+      ? expression.column_names.at(-1)
+      : undefined);
   return { args, argumentNames: nodes.some(nameOf) ? nodes.map(nameOf) : undefined };
 }
 
 function resolveOrders(resolver: Resolver, orders: readonly DuckOrder[], scope: Scope): Promise<Ordering[]> {
-  return mapInOrder(orders, async (order) => orderingOf(order, await resolveExpression(resolver, order.expression, scope)));
+  return mapInOrder(orders, async (order) =>
+    orderingOf(order, await resolveExpression(resolver, order.expression, scope)),
+  );
 }
 
 async function resolveWindow(resolver: Resolver, node: DuckWindow, scope: Scope): Promise<Call> {
@@ -230,14 +315,18 @@ async function resolveWindow(resolver: Resolver, node: DuckWindow, scope: Scope)
     bound: text.replace(/^EXPR_|_(ROWS|RANGE|GROUPS)$/g, '').replace('_', ' ') as FrameBound['bound'],
     offset: await resolveOptional(resolver, offset, scope),
   });
-  const usual = node.start === 'UNBOUNDED_PRECEDING' && node.end === 'CURRENT_ROW_RANGE' && node.exclude_clause === 'NO_OTHER';
+  const usual =
+    node.start === 'UNBOUNDED_PRECEDING' &&
+    node.end === 'CURRENT_ROW_RANGE' &&
+    node.exclude_clause === 'NO_OTHER';
   const over: Window = {
     partitionBy: await mapInOrder(node.partitions, (child) => resolveExpression(resolver, child, scope)),
     orderBy: await resolveOrders(resolver, node.orders, scope),
     frame: usual
       ? undefined
       : {
-          unit: (/ROWS|RANGE|GROUPS/.exec(node.start + node.end)?.[0] ?? 'ROWS') as 'ROWS' | 'RANGE' | 'GROUPS',
+          unit: (/ROWS|RANGE|GROUPS/.exec(node.start + node.end)?.[0] ?? 'ROWS') as
+            'ROWS' | 'RANGE' | 'GROUPS',
           start: await bound(node.start, node.start_expr),
           end: await bound(node.end, node.end_expr),
           exclude: node.exclude_clause === 'NO_OTHER' ? undefined : node.exclude_clause.replace('_', ' '),

@@ -55,9 +55,11 @@ export async function parsePieces(host: ResolveHost, pieces: Pieces): Promise<Pa
     async expression(fragment, within) {
       const wrapper = main.select_list[expressions.indexOf(fragment) + 1]!;
       const [node, extra] = wrapper.class === 'OPERATOR' ? wrapper.children : [];
-      if (!node || extra) throw resolver.error('SYNTAX_ERROR', 'Expected one expression, but found a list', extra);
+      if (!node || extra)
+        throw resolver.error('SYNTAX_ERROR', 'Expected one expression, but found a list', extra);
       return resolveExpression(resolver, node, within);
     },
-    selectList: async (within) => (await resolveSelectList(resolver, listed?.select_list ?? [], within)).items,
+    selectList: async (within) =>
+      (await resolveSelectList(resolver, listed?.select_list ?? [], within)).items,
   };
 }

@@ -8,7 +8,16 @@ import type { DuckExpression, DuckFunction, DuckRelation, DuckSample } from './d
 import { resolveCall, resolveExpression, resolveOptional } from './expressions.js';
 import { resolveQuery } from './queries.js';
 import { mapInOrder, type ResolveHost, type Resolver } from './resolver.js';
-import { bothNames, namesOf, requireColumn, type CommonName, type Named, type Names, type Scope, type Source } from './scope.js';
+import {
+  bothNames,
+  namesOf,
+  requireColumn,
+  type CommonName,
+  type Named,
+  type Names,
+  type Scope,
+  type Source,
+} from './scope.js';
 
 export interface Resolved {
   readonly relation: Relation;
@@ -17,8 +26,13 @@ export interface Resolved {
 
 type Node<Type extends DuckRelation['type']> = Extract<DuckRelation, { type: Type }>;
 
-export async function resolveRelation(resolver: Resolver, node: DuckRelation, scope: Scope): Promise<Resolved> {
-  if (node.sample && node.type !== 'BASE_TABLE') throw resolver.error('NOT_SUPPORTED', 'TABLESAMPLE needs a table. Use USING SAMPLE.', node);
+export async function resolveRelation(
+  resolver: Resolver,
+  node: DuckRelation,
+  scope: Scope,
+): Promise<Resolved> {
+  if (node.sample && node.type !== 'BASE_TABLE')
+    throw resolver.error('NOT_SUPPORTED', 'TABLESAMPLE needs a table. Use USING SAMPLE.', node);
   switch (node.type) {
     case 'BASE_TABLE':
       return resolveTable(resolver, node, scope);
@@ -33,7 +47,13 @@ export async function resolveRelation(resolver: Resolver, node: DuckRelation, sc
     case 'JOIN':
       return resolveJoin(resolver, node, scope);
     default:
-      throw resolver.error('NOT_SUPPORTED', node.type === 'PIVOT' ? 'PIVOT and UNPIVOT are not supported. Use aggregates with FILTER.' : 'This cannot stand in a FROM clause', node);
+      throw resolver.error(
+        'NOT_SUPPORTED',
+        node.type === 'PIVOT'
+          ? 'PIVOT and UNPIVOT are not supported. Use aggregates with FILTER.'
+          : 'This cannot stand in a FROM clause',
+        node,
+      );
   }
 }
 
@@ -44,22 +64,36 @@ export function sampleOf(sample: DuckSample | null): string | undefined {
 }
 
 /** A mention of a table, with a slot for each of its columns. */
-export function readTable(host: ResolveHost, bound: BoundTable, alias?: string): { read: TableRead; source: Source } {
+export function readTable(
+  host: ResolveHost,
+  bound: BoundTable,
+  alias?: string,
+): { read: TableRead; source: Source } {
   const read: TableRead = { bound, slots: [] };
   const columns: Named[] = [];
   const add = (column: Column): Named => {
-    columns.push({ name: column.name, expression: columnOf(addSlot(host, read, column)), hidden: column.hidden });
+    columns.push({
+      name: column.name,
+      expression: columnOf(addSlot(host, read, column)),
+      hidden: column.hidden,
+    });
     return columns.at(-1)!;
   };
   bound.table.columns.forEach(add);
-  for (const slot of read.slots) slot.presence = read.slots.find(({ name }) => name === slot.stored!.column.presence);
-  const invent = (name: string): Named => columns.find((column) => column.name === name) ?? add({ name, type: { kind: 'untyped', cells: 'text' }, hidden: true });
+  for (const slot of read.slots)
+    slot.presence = read.slots.find(({ name }) => name === slot.stored!.column.presence);
+  const invent = (name: string): Named =>
+    columns.find((column) => column.name === name) ??
+    add({ name, type: { kind: 'untyped', cells: 'text' }, hidden: true });
   const path = alias ? [alias] : bound.isPath ? [basename(bound.name.table).replace(/\..*/, '')] : bound.path;
-  return { read, source: { path, label: bound.label, columns, invent: bound.table.acceptsAnyColumn ? invent : undefined } };
+  return {
+    read,
+    source: { path, label: bound.label, columns, invent: bound.table.acceptsAnyColumn ? invent : undefined },
+  };
 }
 
 export function addSlot(host: ResolveHost, read: TableRead, column: Column): Slot {
-  read.slots.push({ id: host.nextId(), name: column.name, stored: { read, column } });
+  read.slots.push({ id: host.nextId(column.name), name: column.name, stored: { read, column } });
   return read.slots.at(-1)!;
 }
 
@@ -69,10 +103,23 @@ function sourceOf(path: readonly string[], label: string, slots: readonly Slot[]
 
 function aliased(resolver: Resolver, node: DuckRelation, relation: Relation, source: Source): Resolved {
   const names = [...(node.column_name_alias ?? [])];
-  const columns = names.length === 0 ? source.columns : source.columns.map((column) => (column.hidden ? column : { ...column, name: names.shift() ?? column.name }));
-  if (names.length > 0 && !source.invent) throw resolver.error('INVALID_STATEMENT', `${displayName(node.alias)} names more columns than ${source.label} has`, node);
+  const columns =
+    names.length === 0
+      ? source.columns
+      : source.columns.map((column) =>
+          column.hidden ? column : { ...column, name: names.shift() ?? column.name },
+        );
+  if (names.length > 0 && !source.invent)
+    throw resolver.error(
+      'INVALID_STATEMENT',
+      `${displayName(node.alias)} names more columns than ${source.label} has`,
+      node,
+    );
   const label = node.alias && source.path.length === 0 ? displayName(node.alias) : source.label;
-  return { relation, names: namesOf({ ...source, path: node.alias ? [node.alias] : source.path, label, columns }) };
+  return {
+    relation,
+    names: namesOf({ ...source, path: node.alias ? [node.alias] : source.path, label, columns }),
+  };
 }
 
 async function resolveTable(resolver: Resolver, node: Node<'BASE_TABLE'>, scope: Scope): Promise<Resolved> {
@@ -82,13 +129,19 @@ async function resolveTable(resolver: Resolver, node: Node<'BASE_TABLE'>, scope:
     const common = matchingNames(each.commonTables ?? [], parts[0]!)[0];
     if (common) return readCommon(resolver, node, common);
   }
-  const version = node.at_clause ? { unit: node.at_clause.unit, value: await resolveExpression(resolver, node.at_clause.expr, { sources: [], columns: [] }) } : undefined;
+  const version = node.at_clause
+    ? {
+        unit: node.at_clause.unit,
+        value: await resolveExpression(resolver, node.at_clause.expr, { sources: [], columns: [] }),
+      }
+    : undefined;
   const { read, source } = readTable(resolver.host, await resolver.host.table({ parts, isPath }, version));
   return aliased(resolver, node, { kind: 'table', read, sample: sampleOf(node.sample) }, source);
 }
 
 function readCommon(resolver: Resolver, node: Node<'BASE_TABLE'>, common: CommonName): Resolved {
-  if (node.at_clause ?? node.sample) throw resolver.error('NOT_SUPPORTED', 'A version or a sample needs a stored table', node);
+  if (node.at_clause ?? node.sample)
+    throw resolver.error('NOT_SUPPORTED', 'A version or a sample needs a stored table', node);
   const visible = common.columnNames.map((name) => resolver.slot(name));
   const [slots, from] = [[...visible], [...common.slots]];
   common.slots.forEach(({ presence }, index) => {
@@ -96,38 +149,71 @@ function readCommon(resolver: Resolver, node: Node<'BASE_TABLE'>, common: Common
     slots.push((visible[index]!.presence = resolver.slot(presence.name)));
     from.push(presence);
   });
-  return aliased(resolver, node, { kind: 'common', id: common.id, slots, from }, sourceOf([common.name], displayName(common.name), visible));
+  return aliased(
+    resolver,
+    node,
+    { kind: 'common', id: common.id, slots, from },
+    sourceOf([common.name], displayName(common.name), visible),
+  );
 }
 
 /** A cell that is DEFAULT is absent from its row, as a key can be from an object. */
-async function resolveValues(resolver: Resolver, node: Node<'EXPRESSION_LIST'>, scope: Scope): Promise<Resolved> {
+async function resolveValues(
+  resolver: Resolver,
+  node: Node<'EXPRESSION_LIST'>,
+  scope: Scope,
+): Promise<Resolved> {
   const visible = node.values[0]!.map((_, index) => resolver.slot(`col${index}`));
   const isDefault = (cell: DuckExpression): boolean => cell.class === 'DEFAULT';
-  const sparse = visible.flatMap((_, index) => (node.values.some((row) => row[index] && isDefault(row[index])) ? [index] : []));
+  const sparse = visible.flatMap((_, index) =>
+    node.values.some((row) => row[index] && isDefault(row[index])) ? [index] : [],
+  );
   const presence = sparse.map((index) => (visible[index]!.presence = resolver.slot('present')));
   const rows = await mapInOrder(node.values, async (row) => {
-    if (row.length !== visible.length) throw resolver.error('INVALID_STATEMENT', 'The rows of VALUES must be of one length', row[0]);
-    const cells = await mapInOrder(row, async (cell) => (isDefault(cell) ? NULL : resolveExpression(resolver, cell, scope)));
+    if (row.length !== visible.length)
+      throw resolver.error('INVALID_STATEMENT', 'The rows of VALUES must be of one length', row[0]);
+    const cells = await mapInOrder(row, async (cell) =>
+      isDefault(cell) ? NULL : resolveExpression(resolver, cell, scope),
+    );
     return [...cells, ...sparse.map((index) => booleanOf(!isDefault(row[index]!)))];
   });
-  return aliased(resolver, node, { kind: 'values', slots: [...visible, ...presence], rows }, sourceOf([], 'VALUES', visible));
+  return aliased(
+    resolver,
+    node,
+    { kind: 'values', slots: [...visible, ...presence], rows },
+    sourceOf([], 'VALUES', visible),
+  );
 }
 
-async function resolveFunction(resolver: Resolver, node: Node<'TABLE_FUNCTION'>, scope: Scope): Promise<Resolved> {
+async function resolveFunction(
+  resolver: Resolver,
+  node: Node<'TABLE_FUNCTION'>,
+  scope: Scope,
+): Promise<Resolved> {
   const call = await resolveCall(resolver, withNamedArguments(node.function), scope);
   const names = await resolver.host.functionColumns(call, resolver.position(node));
   const ordinality = node.with_ordinality === 'WITH_ORDINALITY';
   const slots = [...names, ...(ordinality ? ['ordinality'] : [])].map((name) => resolver.slot(name));
   const source = sourceOf([call.name], call.name, slots);
   // As in PostgreSQL, the alias of a function with one column names that column too.
-  const synonym = names.length === 1 && node.alias && node.alias !== names[0] && !node.column_name_alias?.length ? [{ ...source.columns[0]!, name: node.alias, hidden: true }] : [];
-  return aliased(resolver, node, { kind: 'function', call, ordinality, slots }, { ...source, columns: [...source.columns, ...synonym] });
+  const synonym =
+    names.length === 1 && node.alias && node.alias !== names[0] && !node.column_name_alias?.length
+      ? [{ ...source.columns[0]!, name: node.alias, hidden: true }]
+      : [];
+  return aliased(
+    resolver,
+    node,
+    { kind: 'function', call, ordinality, slots },
+    { ...source, columns: [...source.columns, ...synonym] },
+  );
 }
 
 /** A table function's `header = true` is parsed as a comparison. */
 function withNamedArguments(node: DuckFunction): DuckFunction {
   const named = node.arguments?.map(({ name, expression }) =>
-    expression.class === 'COMPARISON' && expression.type === 'COMPARE_EQUAL' && expression.left.class === 'COLUMN_REF'
+    expression.class === 'COMPARISON' &&
+    expression.type === 'COMPARE_EQUAL' &&
+    expression.left.class === 'COLUMN_REF'
       ? { name: expression.left.column_names.join('.'), expression: expression.right }
       : { name, expression },
   );
@@ -140,16 +226,33 @@ async function resolveJoin(resolver: Resolver, node: Node<'JOIN'>, parent: Scope
   const right = await resolveRelation(resolver, node.right, { ...left.names, parent });
   const both = bothNames(left.names, right.names);
   const position = resolver.position(node);
-  const visible = ({ names }: Resolved): string[] => names.columns.filter(({ hidden }) => !hidden).map(({ name }) => name);
-  const shared = node.ref_type === 'NATURAL' ? visible(left).filter((name) => visible(right).some((other) => other.toLowerCase() === name.toLowerCase())) : node.using_columns;
+  const visible = ({ names }: Resolved): string[] =>
+    names.columns.filter(({ hidden }) => !hidden).map(({ name }) => name);
+  const shared =
+    node.ref_type === 'NATURAL'
+      ? visible(left).filter((name) =>
+          visible(right).some((other) => other.toLowerCase() === name.toLowerCase()),
+        )
+      : node.using_columns;
   const pairs = shared.map((text) => {
     const side = ({ names }: Resolved): Named =>
-      names.sources.find((source) => source.invent)?.invent?.(text) ?? requireColumn(names.columns, { text, quoted: false, position }, names.sources.map(({ label }) => label).join(' or '));
+      names.sources.find((source) => source.invent)?.invent?.(text) ??
+      requireColumn(
+        names.columns,
+        { text, quoted: false, position },
+        names.sources.map(({ label }) => label).join(' or '),
+      );
     return [side(left), side(right)] as const;
   });
-  const equalities = pairs.map(([first, second]): Expression => ({ kind: 'compare', operator: '=', args: [first.expression, second.expression], position }));
+  const equalities = pairs.map(([first, second]): Expression => ({
+    kind: 'compare',
+    operator: '=',
+    args: [first.expression, second.expression],
+    position,
+  }));
   const last = equalities.at(-1);
-  if (node.ref_type === 'ASOF' && last?.kind === 'compare') equalities[pairs.length - 1] = { ...last, operator: '>=' };
+  if (node.ref_type === 'ASOF' && last?.kind === 'compare')
+    equalities[pairs.length - 1] = { ...last, operator: '>=' };
   const on = allOf([...equalities, await resolveOptional(resolver, node.condition, { ...both, parent })]);
   const style = node.ref_type === 'ASOF' || node.ref_type === 'POSITIONAL' ? node.ref_type : undefined;
   const relation: Relation = { kind: 'join', type, style, left: left.relation, right: right.relation, on };
@@ -159,7 +262,10 @@ async function resolveJoin(resolver: Resolver, node: Node<'JOIN'>, parent: Scope
     const pair = pairs.find((each) => each.includes(column));
     if (!pair) return [column];
     const [first, second] = pair;
-    const expression = type === 'FULL' ? callOf('coalesce', first.expression, second.expression) : (type === 'RIGHT' ? second : first).expression;
+    const expression =
+      type === 'FULL'
+        ? callOf('coalesce', first.expression, second.expression)
+        : (type === 'RIGHT' ? second : first).expression;
     return column === first ? [{ name: first.name, expression }] : [];
   });
   return { relation, names: { sources: both.sources, columns } };

@@ -9,8 +9,12 @@ export interface ResolveHost {
   readonly runtime: SqlRuntime;
   /** The instant at which the statement began. */
   readonly now: string;
-  nextId(): number;
-  table(name: QualifiedName, version?: { readonly unit: string; readonly value: Expression }): Promise<BoundTable>;
+  /** `name` is what an error calls the slot that gets this id. */
+  nextId(name?: string): number;
+  table(
+    name: QualifiedName,
+    version?: { readonly unit: string; readonly value: Expression },
+  ): Promise<BoundTable>;
   parameter(name: string, position?: SqlPosition): Expression;
   /** The names of a table function's columns. It refuses a function that may not be called. */
   functionColumns(call: Call, position?: SqlPosition): Promise<readonly string[]>;
@@ -24,7 +28,7 @@ export class Resolver {
   ) {}
 
   slot(name: string): Slot {
-    return { id: this.host.nextId(), name };
+    return { id: this.host.nextId(name), name };
   }
 
   position(node: { readonly query_location: number }): SqlPosition | undefined {
@@ -34,7 +38,11 @@ export class Resolver {
   /** DuckDB's tree does not say which names were quoted, so the tokens are asked. */
   identifiers(node: { readonly query_location: number }, names: readonly string[]): Identifier[] {
     const position = this.position(node);
-    return names.map((text, index) => ({ text, position, quoted: this.text.tokenAt(node.query_location, index * 2)?.kind !== 'word' }));
+    return names.map((text, index) => ({
+      text,
+      position,
+      quoted: this.text.tokenAt(node.query_location, index * 2)?.kind !== 'word',
+    }));
   }
 
   error(code: ErrorCode, message: string, node?: { readonly query_location: number }): MillraceError {
@@ -43,7 +51,10 @@ export class Resolver {
 }
 
 /** In order, since the first fault in the text is the one to report. */
-export async function mapInOrder<Item, Result>(items: readonly Item[], map: (item: Item, index: number) => Promise<Result>): Promise<Result[]> {
+export async function mapInOrder<Item, Result>(
+  items: readonly Item[],
+  map: (item: Item, index: number) => Promise<Result>,
+): Promise<Result[]> {
   const results: Result[] = [];
   for (const item of items) results.push(await map(item, results.length));
   return results;

@@ -52,8 +52,14 @@ export function namesOf(source: Source): Names {
 
 export function bothNames(left: Names, right: Names): Names {
   for (const { path } of right.sources) {
-    if (path.length === 1 && left.sources.some((other) => other.path.length === 1 && other.path[0] === path[0])) {
-      throw new MillraceError('INVALID_STATEMENT', `Two tables are called ${displayName(...path)}. Give one another alias.`);
+    if (
+      path.length === 1 &&
+      left.sources.some((other) => other.path.length === 1 && other.path[0] === path[0])
+    ) {
+      throw new MillraceError(
+        'INVALID_STATEMENT',
+        `Two tables are called ${displayName(...path)}. Give one another alias.`,
+      );
     }
   }
   return { sources: [...left.sources, ...right.sources], columns: [...left.columns, ...right.columns] };
@@ -64,7 +70,10 @@ export function findSources(sources: readonly Source[], qualifier: readonly stri
   return sources.filter(({ path }) => fold(path.slice(-qualifier.length)) === fold(qualifier));
 }
 
-export function pickColumn<Item extends { readonly name: string }>(columns: readonly Item[], name: Identifier): Item | undefined {
+export function pickColumn<Item extends { readonly name: string }>(
+  columns: readonly Item[],
+  name: Identifier,
+): Item | undefined {
   const found = matchingNames(columns, name);
   if (found.length <= 1) return found[0];
   throw ambiguous(name);
@@ -73,7 +82,9 @@ export function pickColumn<Item extends { readonly name: string }>(columns: read
 /** A bare `id` could mean `t.id` or `s.ID`: letter case tells apart only the columns of one table. */
 function pickUnqualified(scope: Scope, name: Identifier): Named | undefined {
   const similar = scope.columns.filter((column) => column.name.toLowerCase() === name.text.toLowerCase());
-  const inOneTable = similar.length < 2 || scope.sources.some(({ columns }) => similar.every((column) => columns.includes(column)));
+  const inOneTable =
+    similar.length < 2 ||
+    scope.sources.some(({ columns }) => similar.every((column) => columns.includes(column)));
   if (!inOneTable && !name.quoted) throw ambiguous(name);
   return pickColumn(similar, name);
 }
@@ -87,9 +98,16 @@ function ambiguous(name: Identifier): MillraceError {
 export function lookUp(scope: Scope | undefined, parts: readonly Identifier[]): Expression | undefined {
   for (; scope; scope = scope.parent) {
     for (let length = Math.min(3, parts.length - 1); length >= 1; length--) {
-      const sources = findSources(scope.sources, parts.slice(0, length).map(({ text }) => text));
+      const sources = findSources(
+        scope.sources,
+        parts.slice(0, length).map(({ text }) => text),
+      );
       const name = parts[length]!;
-      const found = pickColumn(sources.flatMap(({ columns }) => columns), name) ?? invent(sources, name);
+      const found =
+        pickColumn(
+          sources.flatMap(({ columns }) => columns),
+          name,
+        ) ?? invent(sources, name);
       if (found) return withFields(found, parts.slice(length + 1));
     }
     const [first, ...fields] = parts as [Identifier, ...Identifier[]];
@@ -109,12 +127,20 @@ function invent(sources: readonly Source[], name: Identifier): Named | undefined
 }
 
 function withFields({ expression }: Named, fields: readonly Identifier[]): Expression {
-  return fields.reduce((row, { text }) => callOf('struct_extract', row, { kind: 'string', text }), expression);
+  return fields.reduce(
+    (row, { text }) => callOf('struct_extract', row, { kind: 'string', text }),
+    expression,
+  );
 }
 
 function wholeRow(source: Source): Expression {
   const columns = source.columns.filter(({ hidden }) => !hidden);
-  return { kind: 'call', name: 'struct_pack', args: columns.map(({ expression }) => expression), argumentNames: columns.map(({ name }) => name) };
+  return {
+    kind: 'call',
+    name: 'struct_pack',
+    args: columns.map(({ expression }) => expression),
+    argumentNames: columns.map(({ name }) => name),
+  };
 }
 
 export function notFound(scope: Scope, parts: readonly Identifier[]): MillraceError {
@@ -124,32 +150,58 @@ export function notFound(scope: Scope, parts: readonly Identifier[]): MillraceEr
   for (let each: Scope | undefined = scope; each; each = each.parent) {
     sources.push(...each.sources);
     const hidden = each.outOfReach;
-    if (hidden && lookUp({ sources: hidden.sources, columns: hidden.sources.flatMap(({ columns }) => columns) }, parts)) {
-      return new MillraceError('COLUMN_NOT_FOUND', `${displayName(...texts)} cannot be used here: ${hidden.reason}`, details);
+    if (
+      hidden &&
+      lookUp({ sources: hidden.sources, columns: hidden.sources.flatMap(({ columns }) => columns) }, parts)
+    ) {
+      return new MillraceError(
+        'COLUMN_NOT_FOUND',
+        `${displayName(...texts)} cannot be used here: ${hidden.reason}`,
+        details,
+      );
     }
   }
   const name = texts.pop()!;
   if (texts.length > 0) {
-    const hint = didYouMean(texts.at(-1)!, sources.flatMap(({ path }) => path.slice(-1)));
+    const hint = didYouMean(
+      texts.at(-1)!,
+      sources.flatMap(({ path }) => path.slice(-1)),
+    );
     sources = findSources(sources, texts);
     const message = `The column ${displayName(...texts, name)} does not exist: no table here is called ${displayName(...texts)}.${hint}`;
     if (sources.length === 0) return new MillraceError('COLUMN_NOT_FOUND', message, details);
   }
   const owners = sources.map(({ label }) => label).join(' or ');
-  return missingColumn({ ...parts[0]!, text: name }, owners, sources.flatMap(({ columns }) => columns));
+  return missingColumn(
+    { ...parts[0]!, text: name },
+    owners,
+    sources.flatMap(({ columns }) => columns),
+  );
 }
 
 const SHOWN_COLUMNS = 20;
 
-export function missingColumn(name: Identifier, owner: string, columns: readonly { readonly name: string; readonly hidden?: boolean }[]): MillraceError {
+export function missingColumn(
+  name: Identifier,
+  owner: string,
+  columns: readonly { readonly name: string; readonly hidden?: boolean }[],
+): MillraceError {
   const names = columns.filter(({ hidden }) => !hidden).map((column) => column.name);
-  const list = names.slice(0, SHOWN_COLUMNS).map((each) => displayName(each)).join(', ') + (names.length > SHOWN_COLUMNS ? ', …' : '');
+  const list =
+    names
+      .slice(0, SHOWN_COLUMNS)
+      .map((each) => displayName(each))
+      .join(', ') + (names.length > SHOWN_COLUMNS ? ', …' : '');
   const hint = didYouMean(name.text, names) || (list && ` The columns are ${list}.`);
   const message = `The column ${displayName(name.text)} does not exist${owner && ` in ${owner}`}.${hint}`;
   return new MillraceError('COLUMN_NOT_FOUND', message, { position: name.position });
 }
 
-export function requireColumn<Item extends { readonly name: string }>(columns: readonly Item[], name: Identifier, owner: string): Item {
+export function requireColumn<Item extends { readonly name: string }>(
+  columns: readonly Item[],
+  name: Identifier,
+  owner: string,
+): Item {
   const column = pickColumn(columns, name);
   if (!column) throw missingColumn(name, owner, columns);
   return column;

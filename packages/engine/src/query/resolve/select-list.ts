@@ -6,7 +6,11 @@ import { mapInOrder, type Resolver } from './resolver.js';
 import { findSources, requireColumn, type Named, type Scope } from './scope.js';
 
 /** Gives the items with stars spelled out, and the aliases among them. An item may use an earlier alias. */
-export async function resolveSelectList(resolver: Resolver, nodes: readonly DuckExpression[], scope: Scope): Promise<{ items: Named[]; aliases: Named[] }> {
+export async function resolveSelectList(
+  resolver: Resolver,
+  nodes: readonly DuckExpression[],
+  scope: Scope,
+): Promise<{ items: Named[]; aliases: Named[] }> {
   const items: Named[] = [];
   const aliases: Named[] = [];
   for (const node of nodes) {
@@ -17,7 +21,10 @@ export async function resolveSelectList(resolver: Resolver, nodes: readonly Duck
     const expression = await resolveExpression(resolver, node, { ...scope, aliases });
     const written = nameOf(node) ?? `_col${items.length}`;
     const stored = expression.kind === 'column' ? expression.slot.name : '';
-    const item = { name: node.alias || (stored.toLowerCase() === written.toLowerCase() ? stored : written), expression };
+    const item = {
+      name: node.alias || (stored.toLowerCase() === written.toLowerCase() ? stored : written),
+      expression,
+    };
     items.push(item);
     if (node.alias) aliases.push(item);
   }
@@ -52,23 +59,41 @@ async function expandStar(resolver: Resolver, node: DuckStar, scope: Scope): Pro
   };
   const all = columnsOf(node.relation_name);
   if (scope.sources.length === 0) throw resolver.error('INVALID_STATEMENT', '* needs a FROM clause', node);
-  const named = (text: string, among = all): Named => requireColumn(among, { text, quoted: false, position }, '');
-  const excluded = [...node.exclude_list.map((name) => named(name)), ...node.qualified_exclude_list.map(({ table, column }) => named(column, columnsOf(table)))];
+  const named = (text: string, among = all): Named =>
+    requireColumn(among, { text, quoted: false, position }, '');
+  const excluded = [
+    ...node.exclude_list.map((name) => named(name)),
+    ...node.qualified_exclude_list.map(({ table, column }) => named(column, columnsOf(table))),
+  ];
   const renamed = new Map(node.rename_list.map(({ key, value }) => [named(key.column), value]));
-  const replaced = new Map(await mapInOrder(node.replace_list, async ({ key, value }) => [named(key), await resolveExpression(resolver, value, scope)] as const));
+  const replaced = new Map(
+    await mapInOrder(
+      node.replace_list,
+      async ({ key, value }) => [named(key), await resolveExpression(resolver, value, scope)] as const,
+    ),
+  );
   const wanted = await patternOf(resolver, node, all);
   return all
     .filter((column) => !column.hidden && !excluded.includes(column) && wanted(column.name))
-    .map((column) => ({ name: renamed.get(column) ?? column.name, expression: replaced.get(column) ?? column.expression }));
+    .map((column) => ({
+      name: renamed.get(column) ?? column.name,
+      expression: replaced.get(column) ?? column.expression,
+    }));
 }
 
 /** `COLUMNS('regex')`. DuckDB matches it, since its expressions cannot be made to backtrack for ever. */
-async function patternOf(resolver: Resolver, node: DuckStar, columns: readonly Named[]): Promise<(name: string) => boolean> {
+async function patternOf(
+  resolver: Resolver,
+  node: DuckStar,
+  columns: readonly Named[],
+): Promise<(name: string) => boolean> {
   if (!node.expr) return () => true;
   if (node.expr.class !== 'CONSTANT' || node.expr.literal.kind !== 'STRING') {
     throw resolver.error('NOT_SUPPORTED', 'COLUMNS takes only * or a regular expression', node);
   }
   const names = columns.map(({ name }) => quoteString(name)).join(', ');
-  const rows = await resolver.host.runtime.query(`SELECT name FROM unnest([${names}]) t(name) WHERE regexp_matches(name, ${quoteString(node.expr.literal.text ?? '')})`);
+  const rows = await resolver.host.runtime.query(
+    `SELECT name FROM unnest([${names}]) t(name) WHERE regexp_matches(name, ${quoteString(node.expr.literal.text ?? '')})`,
+  );
   return (name) => rows.some((row) => row.name === name);
 }
