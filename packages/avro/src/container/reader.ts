@@ -8,6 +8,7 @@ import { isEmpty } from '../values/skip.js';
 import { ByteQueue } from './byte-queue.js';
 import { codecNamed, type Codec } from './codecs.js';
 import { CODEC_KEY, MAGIC, SCHEMA_KEY, SYNC_SIZE } from './format.js';
+import { bySchemaText } from './schema-cache.js';
 
 export interface ReadOptions {
   /** The file's path, for messages. */
@@ -35,7 +36,6 @@ export interface Container extends ContainerHeader {
 }
 
 const MAX_METADATA_ENTRIES = 10_000;
-const CACHED_SCHEMAS = 64;
 
 /**
  * Reads a container file block by block. The format has no footer, so a file cut exactly between two blocks
@@ -114,18 +114,13 @@ async function readMetadata(queue: ByteQueue): Promise<Map<string, Buffer>> {
   return metadata;
 }
 
-/** A table's manifests repeat a few schemas, and parsing one costs more than reading a small file. */
-const schemas = new Map<string, AvroSchema>();
+const parsed = bySchemaText((text, logicalTypes) => parseSchema(text, { logicalTypes }));
 
 function headerSchema(metadata: ReadonlyMap<string, Buffer>, logicalTypes: boolean): AvroSchema {
   const text = metadata.get(SCHEMA_KEY)?.toString();
   if (text === undefined) throw corrupt('Its header has no schema');
-  const key = `${logicalTypes}${text}`;
   try {
-    const schema = schemas.get(key) ?? parseSchema(text, { logicalTypes });
-    if (schemas.size >= CACHED_SCHEMAS) schemas.clear();
-    schemas.set(key, schema);
-    return schema;
+    return parsed(text, logicalTypes);
   } catch (error) {
     throw error instanceof MillraceError && error.code === 'INVALID_VALUE' ? corrupt(error.message) : error;
   }

@@ -9,6 +9,7 @@ import { Output } from '../values/output.js';
 import type { Write } from '../values/scalar-writers.js';
 import { codecNamed, type Codec, type CodecName } from './codecs.js';
 import { CODEC_KEY, MAGIC, SCHEMA_KEY, SYNC_SIZE } from './format.js';
+import { bySchemaText } from './schema-cache.js';
 
 export interface WriteOptions {
   /** Default: `null`. */
@@ -21,6 +22,8 @@ export interface WriteOptions {
 
 const BLOCK_BYTES = 64 * 1024;
 
+const compiled = bySchemaText((text, logicalTypes) => compileWriter(parseSchema(text, { logicalTypes })));
+
 /** Writes a container file piece by piece. The file is all that `append` and `finish` give, in order. */
 export class ContainerWriter {
   private readonly write: Write;
@@ -32,12 +35,12 @@ export class ContainerWriter {
 
   /** The header keeps every attribute of `schema`, such as field ids. */
   constructor(schema: SchemaJson, { codec = 'null', metadata = {}, logicalTypes }: WriteOptions = {}) {
-    this.write = compileWriter(parseSchema(schema, { logicalTypes }));
+    const text = typeof schema === 'string' && /^\s*["[{]/.test(schema) ? schema : stringify(schema)!;
+    this.write = compiled(text, logicalTypes ?? true);
     this.codec = codecNamed(codec);
     const reserved = Object.keys(metadata).find((key) => key.startsWith('avro.'));
     if (reserved) throw new MillraceError('INVALID_VALUE', `Avro reserves the metadata key ${reserved}`);
 
-    const text = typeof schema === 'string' && /^\s*["[{]/.test(schema) ? schema : stringify(schema)!;
     const entries = Object.entries<string | Uint8Array>({
       [SCHEMA_KEY]: text,
       [CODEC_KEY]: codec,
