@@ -1,4 +1,5 @@
-import { DuckDBInstance, type DuckDBConnection } from '@duckdb/node-api';
+import type { DuckDBConnection, DuckDBInstance } from '@duckdb/node-api';
+import { driver } from '../driver.js';
 
 const OPTIONS = {
   autoinstall_known_extensions: 'false',
@@ -25,7 +26,7 @@ export class Instance {
 
   static async create(spillDirectory: string, memoryLimit?: number): Promise<Instance> {
     const created = new Instance(
-      await DuckDBInstance.create(':memory:', {
+      await driver.DuckDBInstance.create(':memory:', {
         ...OPTIONS,
         temp_directory: spillDirectory,
         ...(memoryLimit !== undefined && { memory_limit: `${memoryLimit} bytes` }),

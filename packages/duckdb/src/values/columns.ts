@@ -1,7 +1,10 @@
-import { DuckDBTypeId as Id, type DuckDBType } from '@duckdb/node-api';
+import type { DuckDBType, DuckDBTypeId } from '@duckdb/node-api';
 import { types, type Column, type DataType } from '@millrace/core';
+import { driver } from '../driver.js';
 
-const PLAIN: Partial<Record<Id, DataType>> = {
+const Id = driver.DuckDBTypeId;
+
+const PLAIN: Partial<Record<DuckDBTypeId, DataType>> = {
   [Id.BOOLEAN]: types.boolean,
   [Id.TINYINT]: types.tinyint,
   [Id.SMALLINT]: types.smallint,

@@ -1,18 +1,15 @@
-import { createRequire } from 'node:module';
-import * as duck from '@duckdb/node-api';
-import { DuckDBTypeId as Id } from '@duckdb/node-api';
+import type * as duck from '@duckdb/node-api';
 import type { Page, Value } from '@millrace/core';
+import { driver } from '../driver.js';
 import { isoDate, isoOffset, isoTime, isoTimestamp } from './iso.js';
 
-// The driver's decoder takes a string's first U+FEFF for a byte-order mark and drops it. Its version is pinned.
-const accessors = createRequire(import.meta.url)('@duckdb/node-api/lib/vectors/dataAccessors.js') as object;
-Object.assign(accessors, { textDecoder: new TextDecoder('utf-8', { ignoreBOM: true }) });
+const Id = driver.DuckDBTypeId;
 
 type Reader = (value: never) => Value;
 
 const AS_IT_IS: Reader = (value: Value) => value;
 
-const PLAIN: Partial<Record<Id, Reader>> = {
+const PLAIN: Partial<Record<duck.DuckDBTypeId, Reader>> = {
   [Id.BOOLEAN]: AS_IT_IS,
   [Id.TINYINT]: AS_IT_IS,
   [Id.SMALLINT]: AS_IT_IS,

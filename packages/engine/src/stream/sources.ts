@@ -18,12 +18,18 @@ export function refusal(what: string, flinkCould = false): MillraceError {
 export function withRowKind(bound: BoundTable): BoundTable {
   const { table } = bound;
   if (!table.stream || table.columns.some(({ name }) => name === ROW_KIND.name)) return bound;
-  const columns = [...table.columns, ROW_KIND];
-  const get = (_: unknown, key: string | symbol): unknown => {
-    const member: unknown = key === 'columns' ? columns : Reflect.get(table, key);
-    return typeof member === 'function' ? member.bind(table) : member;
+  const wider: Table = {
+    ...table,
+    columns: [...table.columns, ROW_KIND],
+    // A table may be an instance of a class, whose members are not its own properties.
+    primaryKey: table.primaryKey,
+    changelog: table.changelog,
+    stream: table.stream,
+    scan: table.scan.bind(table),
+    gradeFilter: table.gradeFilter?.bind(table),
+    explainScan: table.explainScan?.bind(table),
   };
-  return { ...bound, table: new Proxy(Object.create(table) as Table, { get }) };
+  return { ...bound, table: wider };
 }
 
 /** The tables and columns that a write uses, whatever could be pushed down. */
