@@ -2,6 +2,8 @@ import { afterAll, describe, expect, test } from '@jest/globals';
 import { pageOfRows, types, valueToText, type Column, type DataType, type Value } from '@millrace/core';
 import { Database, fromJson, fromText, literal, quoteString } from '@millrace/duckdb';
 
+import fc from 'fast-check';
+
 const database = await Database.open();
 const scope = database.scope();
 afterAll(() => scope.close().then(() => database.close()));
@@ -127,6 +129,37 @@ test.each<[string, DataType]>([
     code: 'INVALID_VALUE',
     message: expect.stringContaining('does not fit'),
   });
+});
+
+test('a number with an exponent is read as a decimal exactly, or not at all', async () => {
+  const number = fc.tuple(
+    fc.bigInt({ min: -(10n ** 24n), max: 10n ** 24n }),
+    fc.nat({ max: 24 }),
+    fc.integer({ min: -14, max: 14 }),
+    fc.nat({ max: 6 }),
+  );
+  const cases = fc.sample(number, { seed: 1, numRuns: 2000 }).map(([whole, point, exponent, zeros]) => {
+    const unscaled = (whole % 10n ** BigInt(point + 2)) * 10n ** BigInt(zeros);
+    const digits = String(unscaled < 0n ? -unscaled : unscaled).padStart(point + 1, '0');
+    const text = `${unscaled < 0n ? '-' : ''}${digits.slice(0, digits.length - point)}.${digits.slice(digits.length - point)}e${exponent}`;
+    const [scaled, divisor] = [unscaled * 10n ** BigInt(exponent + 24), 10n ** BigInt(point + 14)];
+    const value = scaled / divisor;
+    return {
+      text,
+      expected: scaled % divisor === 0n && value < 10n ** 20n && value > -(10n ** 20n) ? value : null,
+    };
+  });
+  const read = fromText('t', types.decimal(20, 10), { description: '', lenient: true });
+  const rows = await scope.query(
+    `SELECT ${read} AS v FROM unnest([${cases.map(({ text }) => `'${text}'`)}]) u(t)`,
+  );
+  expect(cases.filter(({ expected }) => expected !== null).length).toBeGreaterThan(300);
+  expect(
+    rows.map(({ v }, index) => ({
+      text: cases[index]!.text,
+      expected: v === null ? null : BigInt((v as string).replace('.', '')),
+    })),
+  ).toEqual(cases);
 });
 
 test('JSON fills nested types, and keeps the digits of a JSON leaf', async () => {

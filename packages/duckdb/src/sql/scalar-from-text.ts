@@ -18,7 +18,7 @@ export function tryScalarFromText(text: string, type: DataType): string {
   switch (type.kind) {
     case 'boolean': {
       const word = `lower(trim(${text}))`;
-      return `CASE WHEN ${word} IN ('true', 't', 'yes', 'y', 'on', '1') THEN true WHEN ${word} IN ('false', 'f', 'no', 'n', 'off', '0') THEN false END`;
+      return `CASE WHEN ${text} = 'false' THEN false WHEN ${text} = 'true' OR ${word} IN ('true', 't', 'yes', 'y', 'on', '1') THEN true WHEN ${word} IN ('false', 'f', 'no', 'n', 'off', '0') THEN false END`;
     }
     case 'tinyint':
     case 'smallint':
@@ -69,7 +69,7 @@ function clock({ precision }: TemporalType): string {
   return String.raw`\d\d?:\d\d(:\d\d(${fraction(precision)})?)?`;
 }
 
-/** Moves the point by the exponent in the text itself, so that no digit is rounded away. */
+/** Moves the point by the exponent in the text itself, since DuckDB's cast of such a number rounds some and refuses others. */
 function scientific(text: string, type: DecimalType): string {
   const part = (pattern: string): string => `regexp_extract(${text}, '${pattern}', 1)`;
   const digits = `replace(${part('([\\d.]+)')}, '.', '')`;

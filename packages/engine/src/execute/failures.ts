@@ -9,15 +9,14 @@ export async function explainFailure(run: Run, cause: unknown): Promise<Millrace
   const cell = badCellOf(error);
   const stored = cell && run.stager.origins.get(cell.origin)?.stored;
   if (!cell || !stored) return duckErrorOf(error) && error.cause ? inUsersTerms(run, error) : error;
-  const { table, context } = stored.read.bound;
+  const { table, context, label } = stored.read.bound;
   const { name, type } = stored.column;
   const place = await table.locate?.(name, cell.text, context).catch(() => undefined);
   const advice = type.kind === 'untyped' ? type.advise?.(cell.text) : undefined;
-  return new MillraceError(
-    error.code,
-    `${place ? `${place}: ` : ''}${error.message}${advice ? `. ${advice}` : ''}`,
-    { cause: error.cause },
-  );
+  const message = place
+    ? `${place}: ${error.message.replace(` of ${label} does not fit`, ' does not fit')}`
+    : error.message;
+  return new MillraceError(error.code, `${message}${advice ? `. ${advice}` : ''}`, { cause: error.cause });
 }
 
 /** DuckDB knows a column only by its slot. */

@@ -12,7 +12,7 @@ import type { Slot, TableRead } from '../query/tree.js';
 import { REJECT_TO } from '../session/settings.js';
 import { traced } from '../session/tracing.js';
 import { visibleSlots } from './assignments.js';
-import { computeChanges, type ChangeSet } from './changes.js';
+import { changesQuery, computeChanges, type ChangeSet } from './changes.js';
 import { planDirect } from './direct.js';
 import { checkDeletes, countOf, countTarget, type TargetAccess } from './guards.js';
 import { branchesOf, requestOf, type Write } from './model.js';
@@ -144,7 +144,22 @@ async function findChanges(
     });
     if (narrowing === 'no-rows')
       run.stager.use(compilation, target, noRows(compilation.plan.slotsOf(target)));
-    else await run.stager.stage(compilation, target, () => access.scan(narrowed(narrowing)), access.cleanups);
+    else {
+      // The source's cells are profiled while a large scan is under way. Any fault shows again afterwards.
+      const idle = {
+        ...compilation,
+        slots: new Map(compilation.slots),
+        staged: new Map(compilation.staged).set(target, noRows(compilation.plan.slotsOf(target))),
+      };
+      const isLarge = narrowing.keys !== undefined || narrowing.filters.length === 0;
+      const profiling =
+        isLarge && !write.custom
+          ? changesQuery(run, { ...planned, compilation: idle, write, source, rowId }).catch(() => '')
+          : undefined;
+      await run.stager
+        .stage(compilation, target, () => access.scan(narrowed(narrowing)), access.cleanups)
+        .finally(() => profiling);
+    }
   }
   return computeChanges(run, { ...planned, write, source, rowId });
 }

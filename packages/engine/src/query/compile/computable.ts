@@ -7,8 +7,8 @@ import {
   type DataType,
   type OpaqueType,
 } from '@millrace/core';
-import { misfit, quoteString } from '@millrace/duckdb';
-import { convert, type Conversion } from './convert.js';
+import { duckType, misfit, quoteString } from '@millrace/duckdb';
+import { convert, scalarText, type Conversion } from './convert.js';
 import { numberLiteral } from './literals.js';
 import { decimalType, naturalType, numberType, profileOf } from './profile.js';
 import { describeValue, isCell, isStringLiteral, type Typed, type Typing } from './typed.js';
@@ -31,9 +31,29 @@ export async function ownType(values: readonly Typed[]): Promise<DataType> {
   return naturalType(await profileOf(values.flatMap(({ cells = [] }) => cells)));
 }
 
+/** Converts a cell to a type that its profile chose. Where all the cells are plain numbers, none needs checking. */
+async function profiled(typing: Typing, value: Typed, type: DataType): Promise<Typed> {
+  const result = converted(typing, value, type);
+  if (
+    value.type.kind !== 'untyped' ||
+    value.type.respell ||
+    !value.cells ||
+    !/^(integer|bigint|decimal)$/.test(type.kind)
+  )
+    return result;
+  if (value.type.hint && sameType(value.type.hint, type)) return result;
+  const { shapes, wholeDigits, scale } = await profileOf(value.cells);
+  const plain =
+    wholeDigits + scale <= 38 &&
+    [...shapes].every((shape) => shape === 'integer' || shape === 'decimal' || shape === 'quoted');
+  return plain
+    ? { ...result, sql: `CAST(${scalarText(value.sql, value.type)} AS ${duckType(type)})` }
+    : result;
+}
+
 /** Gives a cell its own type. Any other value stays as it is. */
 export async function settled(typing: Typing, value: Typed): Promise<Typed> {
-  return isCell(value) ? converted(typing, value, await ownType([value])) : value;
+  return isCell(value) ? profiled(typing, value, await ownType([value])) : value;
 }
 
 /** The value in a form that DuckDB can compute on. `want` says how to read a cell or a string literal. */
@@ -54,7 +74,7 @@ export async function computable(typing: Typing, value: Typed, want?: 'number' |
     if (want !== 'number') return computable(typing, await settled(typing, value));
     return computable(
       typing,
-      converted(typing, value, hint ?? numberType(await profileOf(value.cells ?? []))),
+      await profiled(typing, value, hint ?? numberType(await profileOf(value.cells ?? []))),
     );
   }
   if (type.kind !== 'numeric')

@@ -75,6 +75,17 @@ function convertValue(value: Typed, type: DataType, conversion: Conversion): str
     const padded = from.comparison?.by === 'ignore-padding' && type.kind !== 'opaque';
     return parse(padded ? `rtrim(${sql}, ' ')` : sql, type, conversion);
   }
+  if (
+    value.verbatim &&
+    sameType(from, type) &&
+    (type.kind === 'decimal' || type.kind.startsWith('timestamp'))
+  ) {
+    // Its own database printed it in this type, so the plain cast is exact. That knows no NaN, and misreads an era.
+    const plain = `TRY_CAST(${sql} AS ${duckType(type)})`;
+    return type.kind === 'decimal'
+      ? checked(plain, sql, misfit(sql, type, subject))
+      : `coalesce(CASE WHEN NOT suffix(${sql}, 'BC') THEN ${plain} END, ${parse(sql, type, conversion)})`;
+  }
   const asText =
     type.kind === 'opaque' ||
     (type.kind === 'string' && !isDateTime(from)) ||

@@ -79,7 +79,30 @@ export function profileOfType(type: DataType): Profile {
 /** Profiles a stored column when it is first asked for. `json` is the cell itself, where it is a JSON text. */
 export function cellsOf(runtime: SqlRuntime, from: string, text: string, json?: string): Cells {
   let profile: Promise<Profile> | undefined;
-  return () => (profile ??= queryProfile(runtime, from, text, json));
+  return () =>
+    (profile ??= plainProfile(runtime, from, text, json).then(
+      (plain) => plain ?? queryProfile(runtime, from, text, json),
+    ));
+}
+
+/** The usual column of numbers, told by one pattern. It is several times as fast as the whole profile. */
+async function plainProfile(
+  runtime: SqlRuntime,
+  from: string,
+  text: string,
+  json?: string,
+): Promise<Profile | undefined> {
+  const [row] = await runtime.query(`
+    SELECT bool_and(regexp_full_match(x, '-?(0|[1-9]\\d{0,17})(\\.\\d+)?')) AS plain, ${json ? `bool_or(starts_with(cell, '"'))` : 'false'} AS quoted,
+      max(strpos(ltrim(x, '-0') || '.', '.') - 1)::INTEGER AS whole, max(strlen(x) - strpos(x || '.', '.'))::INTEGER AS scale
+    FROM (SELECT ${text} AS x, ${json ?? 'NULL'} AS cell FROM ${from})`);
+  if (row!.plain !== true) return undefined;
+  const scale = Math.max(0, row!.scale as number);
+  const shapes = new Set<Shape>([
+    scale > 0 ? 'decimal' : 'integer',
+    ...(row!.quoted ? (['quoted'] as const) : []),
+  ]);
+  return { shapes, wholeDigits: row!.whole as number, scale };
 }
 
 async function queryProfile(

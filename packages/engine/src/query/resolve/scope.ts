@@ -192,7 +192,9 @@ export function missingColumn(
       .slice(0, SHOWN_COLUMNS)
       .map((each) => displayName(each))
       .join(', ') + (names.length > SHOWN_COLUMNS ? ', …' : '');
-  const hint = didYouMean(name.text, names) || (list && ` The columns are ${list}.`);
+  const hint =
+    didYouMean(name.text, names).replace(/(?<=mean ).*(?=\?$)/s, (found) => displayName(found)) ||
+    (list && ` The columns are ${list}.`);
   const message = `The column ${displayName(name.text)} does not exist${owner && ` in ${owner}`}.${hint}`;
   return new MillraceError('COLUMN_NOT_FOUND', message, { position: name.position });
 }
