@@ -49,7 +49,7 @@ export class PaimonTable implements StoredTable {
     this.properties = storedOptions(state.schema);
   }
 
-  /** Made on first use, so that a table of types which we lack can still be dropped. */
+  /** Made on first use, since finding a receipt needs none of it. */
   private get view(): TableView {
     const { metadata, context } = this;
     return (this.latestView ??= { metadata, context, layout: metadata.schemas.adopt(this.state.schema) });

@@ -1,4 +1,4 @@
-import { MillraceError, typeName, types, type DataType } from '@millrace/core';
+import { typeName, types, type DataType } from '@millrace/core';
 
 export interface FieldJson {
   readonly id: number;
@@ -64,13 +64,13 @@ export function partsOf(
   ];
 }
 
-/** `owner` names the column, for the message about a type that is not supported. */
-export function toDataType(json: TypeJson, owner: string): DataType {
+/** A type that we lack is opaque, so that its table can still be described and dropped. */
+export function toDataType(json: TypeJson): DataType {
   const text = (typeof json === 'string' ? json : json.type).replace(NOT_NULL, '').replace(/ NULL$/, '');
   const [, name = '', first, second, zoned] =
     /^([A-Z_]+)(?:\((\d+)(?:, *(\d+))?\))?( WITH LOCAL TIME ZONE)?$/.exec(text) ?? [];
   const size = first === undefined ? undefined : Number(first);
-  const part = (index: number): DataType => toDataType(partsOf(json)[index]!.type, owner);
+  const part = (index: number): DataType => toDataType(partsOf(json)[index]!.type);
   switch (name) {
     case 'ARRAY':
       return types.array(part(0));
@@ -91,12 +91,7 @@ export function toDataType(json: TypeJson, owner: string): DataType {
     case 'TIMESTAMP_LTZ':
       return types.timestamptz(size);
   }
-  const plain = PLAIN[name];
-  if (plain) return plain;
-  throw new MillraceError(
-    'NOT_SUPPORTED',
-    `The ${owner} has the Paimon type ${text}, which is not supported`,
-  );
+  return PLAIN[name] ?? { kind: 'opaque', name: text };
 }
 
 /** A row's fields take their ids from `nextId`. */

@@ -11,7 +11,7 @@ export function evolve(sql: string, stored: Field, wanted: Field, format: DataFo
   const owner = `column ${displayName(wanted.name)} of ${label}`;
 
   function convert(value: string, fromJson: TypeJson, toJson: TypeJson): string {
-    const [from, to] = [toDataType(fromJson, owner), toDataType(toJson, owner)];
+    const [from, to] = [toDataType(fromJson), toDataType(toJson)];
     if (!isNested(to) || from.kind !== to.kind) {
       if (!isWidening(from, to) && !(to.kind === 'string' && (from.kind === 'string' || isInteger(from)))) {
         const message = `The ${owner} was changed from ${typeName(from)} to ${typeName(to)}, and only a widened column can be read`;
@@ -33,7 +33,7 @@ export function evolve(sql: string, stored: Field, wanted: Field, format: DataFo
       const old = part.id === undefined ? oldParts[index] : oldParts.find(({ id }) => id === part.id);
       return old
         ? convert(get(old.name), old.type, part.type)
-        : `CAST(NULL AS ${duckType(toDataType(part.type, owner))})`;
+        : `CAST(NULL AS ${duckType(toDataType(part.type))})`;
     });
   }
 

@@ -51,7 +51,7 @@ export class Layout {
     this.fields = schema.fields.map((json) => ({
       id: json.id,
       name: json.name,
-      type: toDataType(json.type, `column ${displayName(json.name)} of ${site.label}`),
+      type: toDataType(json.type),
       notNull: isNotNull(json.type),
       json,
       sql: `f${json.id}`,

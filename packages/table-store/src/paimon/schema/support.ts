@@ -1,4 +1,5 @@
-import { MillraceError } from '@millrace/core';
+import { displayName, MillraceError, typeName } from '@millrace/core';
+import { someLeaf } from '../formats/nested-sql.js';
 import type { Layout } from './layout.js';
 import { OPTIONS } from './options.js';
 
@@ -42,7 +43,10 @@ function broken({ options }: Layout, rules: readonly Rule[]): string | undefined
 }
 
 export function checkReadable(layout: Layout): void {
-  const feature = broken(layout, UNREADABLE);
+  const foreign = layout.fields.find(({ type }) => someLeaf(type, ({ kind }) => kind === 'opaque'));
+  const feature = foreign
+    ? `the type ${typeName(foreign.type)} in its column ${displayName(foreign.name)}`
+    : broken(layout, UNREADABLE);
   if (feature)
     throw new MillraceError(
       'NOT_SUPPORTED',

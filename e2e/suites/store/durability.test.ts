@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { describe, expect, test } from '@jest/globals';
 import { MillraceError } from '@millrace/core';
 import { LocalFileSystem } from '@millrace/table-store';
-import { failure, filesUnder, KEYED, KEYLESS, useLake } from './support.js';
+import { failure, filesUnder, KEYED, KEYLESS, useLake } from '../../../packages/table-store/test/support.js';
 
 const lake = useLake();
 const FUTURE = "older_than => TIMESTAMPTZ '2999-01-01 00:00:00+00'";
