@@ -160,7 +160,7 @@ describe('rejected rows', () => {
     expect(await table()).toEqual([[1, 'z', '5.00'], BEFORE[1]]);
     expect(await rowsOf(db, 'SELECT place, reason, row FROM rejects')).toEqual([
       [
-        expect.stringMatching(/messy.csv, (line 3|row 2)/),
+        expect.stringMatching(/messy.csv, line 3/),
         expect.stringMatching(/'two' of column amount/),
         '{"id":"2","name":"b","amount":"two"}',
       ],
