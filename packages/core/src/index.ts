@@ -1,6 +1,7 @@
 export * from './config/options.js';
 export * from './config/parsers.js';
 export * from './config/settings.js';
+export * from './config/table-defaults.js';
 export * from './errors.js';
 export * from './flatten/types.js';
 export * from './flatten/values.js';

@@ -1,4 +1,5 @@
 import type { Settings } from '../config/settings.js';
+import type { ConnectorFactory } from './connector.js';
 import type { SqlRuntime } from './sql-runtime.js';
 
 /** What a connector is lent for one statement. It is the same object through all of its attempts. */
@@ -13,6 +14,8 @@ export interface StatementContext {
   readonly readOnly?: boolean;
   /** Where SQL is confined to some paths, it rejects for any other. Ask it about each file that a pattern finds. */
   readonly checkPath?: (path: string) => Promise<void>;
+  /** Finds a connector by the name that a `connector` option would give, so that one can use another without importing it. */
+  readonly connectorFactory?: (name: string) => Promise<ConnectorFactory>;
   /** Runs when the statement ends, however it ends, last registered first. A failure is ignored. */
   defer(cleanUp: () => Promise<void> | void): void;
   /** Tells the user something that does not stop the statement. */

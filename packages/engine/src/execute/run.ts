@@ -72,6 +72,7 @@ export class Run implements ResolveHost {
         this.access.confined && connector === this.session.engine.paths
           ? (path) => this.access.checkPath(path)
           : undefined,
+      connectorFactory: (name) => this.session.engine.catalogs.factory(name),
       defer: (cleanup) => this.cleanups.add(cleanup),
       warn: (message) => this.warn(message),
       deadLetter: this.settings.get(DEAD_LETTER_TABLE)

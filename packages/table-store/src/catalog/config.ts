@@ -1,15 +1,20 @@
 import { resolve } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import {
+  isTableDefaultsOption,
   MillraceError,
   OptionReader,
-  parsers,
+  readTableDefaults,
+  type ConnectorFactory,
+  type TableDefaults,
   type Options,
   type Parser,
   type Properties,
 } from '@millrace/core';
 import type { FileSystem } from '../io/file-system.js';
 import { LocalFileSystem } from '../io/local-file-system.js';
+import { checkServiceValues } from '../services/properties.js';
+import { shapesData } from './defaults.js';
 import { DEFAULT_SCHEMA } from './directory-metastore.js';
 
 export interface TableStoreOptions extends Options {
@@ -19,6 +24,8 @@ export interface TableStoreOptions extends Options {
   readonly defaultDatabase?: string;
   /** Serves the warehouse in place of the file system that its URL names. */
   readonly fileSystem?: FileSystem;
+  /** The Kafka connector, for `log-store.enabled`. Default: the one that the engine knows as `kafka`. */
+  readonly logStore?: ConnectorFactory;
 }
 
 export interface WarehouseConfig {
@@ -26,14 +33,13 @@ export interface WarehouseConfig {
   readonly root: string;
   readonly fileSystem: FileSystem;
   readonly defaultSchema: string;
-  /** The options `table.<key>`, by key. */
-  readonly tableDefaults: Properties;
+  readonly tableDefaults: TableDefaults;
+  readonly logStore?: ConnectorFactory;
   /** Properties that win over each table's own, and are not stored. */
   readonly overrides?: Properties;
 }
 
 const OWNER = 'the table-store connector';
-const TABLE_PREFIX = 'table.';
 
 const nonEmpty: Parser<string> = { expects: 'a text that is not empty', parse: (text) => text || undefined };
 
@@ -41,12 +47,10 @@ export function readConfig(options: Options): WarehouseConfig {
   const reader = new OptionReader(options, OWNER);
   const warehouse = reader.required('warehouse', nonEmpty);
   const defaultSchema = reader.optional('default-database', nonEmpty) ?? DEFAULT_SCHEMA;
-  const defaults = Object.keys(options).filter((key) => key.startsWith(TABLE_PREFIX));
-  const tableDefaults = Object.fromEntries(
-    defaults.map((key) => [key.slice(TABLE_PREFIX.length), reader.required(key, parsers.string)]),
-  );
-  reader.rejectUnknown((key) => key === 'fileSystem');
-  const { fileSystem } = options as Partial<TableStoreOptions>;
+  const tableDefaults = readTableDefaults(options, OWNER, shapesData);
+  checkServiceValues({ ...tableDefaults.persisted, ...tableDefaults.merged });
+  reader.rejectUnknown((key) => ['fileSystem', 'logStore'].includes(key) || isTableDefaultsOption(key));
+  const { fileSystem, logStore } = options as Partial<TableStoreOptions>;
   const isRemote = /^(?!file:)[a-z][a-z0-9+.-]+:\/\//i.test(warehouse);
   if (isRemote && !fileSystem) {
     throw new MillraceError(
@@ -55,7 +59,7 @@ export function readConfig(options: Options): WarehouseConfig {
     );
   }
   const root = (isRemote ? warehouse : localPath(warehouse)).replace(/\/+$/, '');
-  return { root, fileSystem: fileSystem ?? new LocalFileSystem(), defaultSchema, tableDefaults };
+  return { root, fileSystem: fileSystem ?? new LocalFileSystem(), defaultSchema, tableDefaults, logStore };
 }
 
 function localPath(warehouse: string): string {

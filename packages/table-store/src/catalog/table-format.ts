@@ -11,6 +11,7 @@ import type {
   Table,
   TableDefinition,
   TableName,
+  TableStream,
   TableVersion,
   Value,
   WritePlan,
@@ -75,6 +76,8 @@ export interface StoredTable {
   isFixed?(key: string): boolean;
   /** With a version: read-only, and with the schema of that time. An unknown version is an error. */
   table(version?: TableVersion): Promise<Table>;
+  /** What the log store publishes, where the table has no `stream`. */
+  readonly changes?: TableStream;
   /** `snapshots` for `t$snapshots`. The catalog answers `options` itself. */
   systemTable(name: string, version?: TableVersion): Promise<SystemTable | undefined>;
   /** A write with one insert branch: all columns, and then each row's `RowKind`. */

@@ -1,5 +1,6 @@
 import { displayName, MillraceError, type StatementContext, type TableName } from '@millrace/core';
 import { FileCache } from '../io/file-cache.js';
+import { LogStore } from '../services/log-store.js';
 import type { WarehouseConfig } from './config.js';
 import { DirectoryMetastore } from './directory-metastore.js';
 import { FORMATS } from './formats.js';
@@ -15,10 +16,12 @@ export interface OpenTable {
 /** Finds tables of any format. Between statements it keeps only what cannot go stale. */
 export class Warehouse {
   readonly metastore: Metastore;
+  readonly logStore: LogStore;
   private readonly cache = new FileCache();
 
   constructor(readonly config: WarehouseConfig) {
     this.metastore = new DirectoryMetastore(config.fileSystem, config.root, FORMATS);
+    this.logStore = new LogStore(config.logStore);
   }
 
   siteOf(entry: TableEntry, context: StatementContext): TableSite {
@@ -28,7 +31,7 @@ export class Warehouse {
       location: entry.location,
       fileSystem: this.config.fileSystem,
       cache: this.cache,
-      defaults: {},
+      defaults: this.config.tableDefaults.merged,
       overrides: this.config.overrides ?? {},
       pointer: this.metastore.pointer?.(entry),
     };
@@ -42,7 +45,7 @@ export class Warehouse {
   async openEntry(entry: TableEntry, context: StatementContext): Promise<OpenTable | undefined> {
     const site = this.siteOf(entry, context);
     const stored = await (await entry.format.load()).open(site, context);
-    return stored && { entry, site, stored };
+    return stored && { entry, site, stored: this.logStore.attach({ entry, site, stored }, context) };
   }
 
   /** For a name that no engine has resolved: it matches in any letter case, if only one table does. */
@@ -84,6 +87,7 @@ export class Warehouse {
   }
 
   async close(): Promise<void> {
+    await this.logStore.close();
     await this.metastore.close?.();
     await this.config.fileSystem.close?.();
   }

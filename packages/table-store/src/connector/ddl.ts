@@ -11,6 +11,7 @@ import {
   type TableDefinition,
   type TableName,
 } from '@millrace/core';
+import { withDefaults, withLogStoreDefaults } from '../catalog/defaults.js';
 import { DEFAULT_SCHEMA } from '../catalog/directory-metastore.js';
 import { chosenFormat, TABLE_FORMAT } from '../catalog/formats.js';
 import type { TableEntry } from '../catalog/metastore.js';
@@ -18,6 +19,7 @@ import { checkName } from '../catalog/names.js';
 import { alreadyApplied } from '../catalog/receipt-files.js';
 import type { WarehouseReceipts } from '../catalog/warehouse-receipts.js';
 import { labelOf, tableNotFound, type Warehouse } from '../catalog/warehouse.js';
+import { checkLogStore, checkServiceValues, LOG_STORE_ENABLED } from '../services/properties.js';
 
 type Change<Kind extends SchemaChange['kind']> = Extract<SchemaChange, { kind: Kind }>;
 
@@ -73,7 +75,15 @@ export class WarehouseDdl implements Ddl {
           retriesTasks: transaction.retriesTasks,
           scan: (request) => transaction.scan(request),
           write: (sink, changes) => transaction.write(sink, changes),
-          commit: async (request) => this.register(entry, await transaction.commit(request), context),
+          commit: async (request) => {
+            const outcome = await this.register(entry, await transaction.commit(request), context);
+            const logs =
+              LOG_STORE_ENABLED.key in
+              { ...this.warehouse.config.tableDefaults.merged, ...definition.properties };
+            const table = logs && (await this.warehouse.openEntry(entry, context));
+            if (table) await this.warehouse.logStore.afterCommit(table, context);
+            return outcome;
+          },
           rollback: () => transaction.rollback(),
         };
       },
@@ -144,6 +154,21 @@ export class WarehouseDdl implements Ddl {
     const entry = await this.entryOf(name, context);
     const table = await this.warehouse.openEntry(entry, context);
     if (!table) throw tableNotFound(name, context);
+    checkServiceValues(properties);
+    if (alteration.kind === 'set-properties' && LOG_STORE_ENABLED.key in properties) {
+      const { stored, site } = table;
+      const changed = withLogStoreDefaults(
+        properties,
+        stored.properties,
+        this.warehouse.config.tableDefaults.persisted,
+      );
+      checkLogStore(
+        { ...site.defaults, ...stored.properties, ...changed },
+        !!(await stored.table()).primaryKey,
+        site.label,
+      );
+      alteration = { ...alteration, properties: changed };
+    }
     return this.register(entry, await table.stored.alter(alteration, receipt), context);
   }
 
@@ -173,12 +198,19 @@ export class WarehouseDdl implements Ddl {
   ): Promise<[TableEntry, TableDefinition]> {
     checkName('schema', name.schema);
     checkName('table', name.table);
-    const { [TABLE_FORMAT]: formatName, ...properties } = withDefaults(
-      definition,
-      this.warehouse.config.tableDefaults,
-    );
+    const { persisted, merged } = this.warehouse.config.tableDefaults;
+    const label = labelOf(name, context);
+    const format = chosenFormat(definition.properties[TABLE_FORMAT] ?? persisted[TABLE_FORMAT], label);
+    const properties = { ...withDefaults(definition, format.name, persisted) };
+    delete properties[TABLE_FORMAT];
     checkNoSecret(properties);
-    const format = chosenFormat(formatName, labelOf(name, context));
+    checkServiceValues(properties);
+    if (LOG_STORE_ENABLED.key in properties)
+      checkLogStore(
+        { ...merged, ...properties },
+        definition.primaryKey.length > 0 || 'primary-key' in properties,
+        label,
+      );
     const existing = await this.warehouse.metastore.find(name);
     if (existing && !definition.replace) throw alreadyExists(name, context);
     if (existing && existing.format !== format) {
@@ -197,12 +229,6 @@ export class WarehouseDdl implements Ddl {
     if (table) await metastore.register?.(entry, await table.stored.table());
     return outcome;
   }
-}
-
-function withDefaults({ properties, primaryKey }: TableDefinition, defaults: Properties): Properties {
-  const { bucket, ...others } = defaults;
-  const isBucketed = primaryKey.length > 0 || 'bucket-key' in properties;
-  return { ...others, ...(bucket !== undefined && isBucketed && { bucket }), ...properties };
 }
 
 /** Properties are stored in the clear, and SHOW CREATE TABLE prints them. */

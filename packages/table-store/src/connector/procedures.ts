@@ -11,6 +11,7 @@ import {
 import type { ExpiryRequest } from '../catalog/table-format.js';
 import type { OpenTable, Warehouse } from '../catalog/warehouse.js';
 import { toDatum } from '../data/datum.js';
+import { maintain } from '../services/maintain.js';
 
 export const ORPHAN_AGE = 86_400_000;
 
@@ -63,6 +64,8 @@ export function procedures(warehouse: Warehouse): Procedure[] {
   };
 
   return [
+    maintain(warehouse),
+
     onTable(
       'compact',
       "Merges each bucket's files into as few as the target size allows",

@@ -6,6 +6,7 @@ import { partitionFields } from './evolution/specs.js';
 import { schemaById } from './format/metadata.js';
 import { declaredField } from './format/partitioning.js';
 import { columnOf, keyFieldsOf, pathTo } from './format/schema.js';
+import { netChanges } from './read/changes.js';
 import { currentView, type View } from './read/plan.js';
 import { openScan, planScan, scanStatistics } from './read/scan.js';
 import { systemTable } from './system-tables.js';
@@ -30,6 +31,7 @@ export function storedTable(table: TableHandle, state: TableState, context: Stat
   return {
     properties: shownProperties(state),
     table: async (version) => ({ ...readableTable(viewOf(state, version)), ...(!version && { writer }) }),
+    changes: netChanges(state),
     systemTable: async (name, version) => systemTable(name, viewOf(state, version)),
     alter: (alteration, receipt) =>
       table.change(context, (head) => altered(head, alteration, context.settings), { receipt }),

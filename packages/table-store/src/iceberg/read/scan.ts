@@ -10,6 +10,7 @@ import { unique } from '../../data/collections.js';
 import { filterSql, filtersOfKeys } from '../../data/filters.js';
 import { toCondition, type Condition } from '../../data/pruning.js';
 import { Scratch } from '../../data/scratch.js';
+import { packSplits } from '../../services/splits.js';
 import { columnOf, fieldNamed } from '../format/schema.js';
 import { FileNumbers, liveRows } from './live-rows.js';
 import { planFiles, type FileTask, type Plan, type View } from './plan.js';
@@ -23,6 +24,8 @@ export const ADDRESS: readonly [Column, Column] = [
 export interface PlannedScan {
   readonly condition: Condition;
   readonly plan: Plan;
+  /** The plan's tasks, packed as the table's properties say. */
+  readonly splits: readonly (readonly FileTask[])[];
   /**
    * The query over the plan's tasks, or `some` of them. `scratch` holds its files and tables. The columns are
    * named `v0`, `v1`, … and, for the address, `file` and `pos`.
@@ -56,6 +59,7 @@ export async function planScan(
   return {
     condition,
     plan: { ...plan, tasks, filesPruned: plan.filesPruned + plan.tasks.length - tasks.length },
+    splits: packSplits(tasks, ({ data }) => [Number(data.file.file_size_in_bytes)], view.state.properties),
     async query(scratch, numbers = new FileNumbers(), some = tasks) {
       const fields = names.map((name) => fieldNamed(name, view.schema));
       const rows = await liveRows(
@@ -91,7 +95,9 @@ export function scanStatistics(plan: Plan): Record<string, number> {
 export function openScan(planned: PlannedScan, context: StatementContext, numbers?: FileNumbers): Scan {
   const scratch = new Scratch(context.runtime);
   return {
-    splits: [{ read: async () => ({ form: 'relation', sql: await planned.query(scratch, numbers) }) }],
+    splits: planned.splits.map((tasks) => ({
+      read: async () => ({ form: 'relation', sql: await planned.query(scratch, numbers, tasks) }),
+    })),
     statistics: () => scanStatistics(planned.plan),
     close: () => scratch.release(),
   };

@@ -12,6 +12,7 @@ import { filterSql, filtersOfKeys } from '../../data/filters.js';
 import { possibleData, toCondition } from '../../data/pruning.js';
 import { Scratch } from '../../data/scratch.js';
 import { matching } from '../../data/sql.js';
+import { packSplits } from '../../services/splits.js';
 import type { DataFile } from '../codec/manifest.js';
 import type { Snapshot } from '../metadata/snapshots.js';
 import { sqlOf, type Field } from '../schema/layout.js';
@@ -52,9 +53,15 @@ export class TableReader {
       const advice = request.keys ? await filtersOfKeys(request.keys, scratch.runtime) : [];
       const filters = [...request.filters, ...advice];
       const plan = await this.plan(filters);
-      const sql = await this.select(plan, request.columns, filters, scratch);
+      const queries: string[] = [];
+      for (const regions of packSplits(
+        plan.regions,
+        (region) => region.map(({ size }) => Number(size)),
+        this.view.layout.options.texts,
+      ))
+        queries.push(await this.select({ ...plan, regions }, request.columns, filters, scratch));
       return {
-        splits: [{ read: () => ({ form: 'relation', sql }) }],
+        splits: queries.map((sql) => ({ read: () => ({ form: 'relation', sql }) })),
         statistics: () => plan.statistics,
         close: () => scratch.release(),
       };

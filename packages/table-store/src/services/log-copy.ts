@@ -1,0 +1,95 @@
+import {
+  MillraceError,
+  types,
+  type Checkpoint,
+  type RowSource,
+  type StatementContext,
+  type Table,
+  type TableStream,
+  type TableWriter,
+} from '@millrace/core';
+
+/** Names the publisher, as a job of the topic and as a consumer of the table. */
+export const LOG_JOB = 'log-store';
+
+const BATCH_ROWS = 100_000;
+
+export interface LoggedTable {
+  readonly table: Table;
+  readonly stream: TableStream;
+  readonly label: string;
+}
+
+/** Each batch is committed with its position, so rival publishers can neither repeat nor reorder one. */
+export async function copyChanges(
+  source: LoggedTable,
+  topic: Table,
+  context: StatementContext,
+): Promise<void> {
+  const { table, stream, label } = source;
+  const { runtime } = context;
+  const job = `${LOG_JOB} ${stream.identity}`;
+  const names = table.columns.map(({ name }) => name);
+  const changeColumns = [...table.columns, { name: '_op', type: types.string }];
+  const places = [...(table.primaryKey ?? []).map((key) => names.indexOf(key)), ...changeColumns.keys()];
+  const topicColumns = topic.columns.filter(({ hidden }) => !hidden);
+  const writer = topic.writer!;
+  let last = await writer.checkpoints!.claim(job, context);
+
+  const copyFrom = async (position: string | undefined): Promise<void> => {
+    const reader = await stream.open({ job, columns: names, position }, context);
+    try {
+      for (let caughtUp = false; !caughtUp;) {
+        const batch = await reader.next(BATCH_ROWS);
+        const changes = await runtime.load(changeColumns, batch.rows);
+        const end = batch.end();
+        try {
+          if (end.position !== last?.position) {
+            const sql = `SELECT ${places.map((place) => `#${place + 1}`).join(', ')} FROM (${changes.sql})`;
+            const next = {
+              job,
+              sequence: (last?.sequence ?? 0) + 1,
+              source: stream.identity,
+              position: end.position,
+            };
+            await append(writer, runtime.rowSource(topicColumns, sql, changes.rowCount), next, context);
+            last = next;
+          }
+        } finally {
+          await changes.release?.();
+        }
+        await reader.committed?.(end.position);
+        caughtUp = end.caughtUp;
+      }
+    } finally {
+      await reader.close();
+    }
+  };
+
+  await copyFrom(last?.position).catch((error: unknown) => {
+    if (!(error instanceof MillraceError && error.code === 'POSITION_LOST')) throw error;
+    context.warn(
+      `${label} was replaced, or has lost the snapshot that its log had reached. The log starts again with all its rows, and lacks the deletes in between`,
+    );
+    return copyFrom(undefined);
+  });
+}
+
+async function append(
+  writer: TableWriter,
+  rows: RowSource,
+  checkpoint: Checkpoint,
+  context: StatementContext,
+): Promise<void> {
+  const branches = [{ action: 'insert', columns: rows.columns }] as const;
+  const plan = await writer.plan({ statement: 'insert', branches }, context);
+  const transaction = await plan.begin({ number: 1, contended: false });
+  try {
+    const accepted = rows.rowCount > 0 ? [1] : [];
+    for (const sink of accepted) await transaction.write(sink, { branch: 0, rows });
+    await transaction.commit({ accepted, checkpoint });
+  } catch (error) {
+    await transaction.rollback();
+    throw error;
+  }
+}
