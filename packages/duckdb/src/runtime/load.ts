@@ -104,7 +104,10 @@ async function* bytesOf(
   columns: readonly Column[],
   signal: AbortSignal,
 ): AsyncGenerator<Uint8Array> {
-  if (rows.form === 'csv') return yield* rows.bytes;
+  if (rows.form === 'csv') {
+    yield* rows.bytes;
+    return;
+  }
   const writers = columns.map((column) => (rows.form === 'text' ? asText : cellWriter(column)));
   for await (const page of rows.pages) {
     throwIfCancelled(signal);
