@@ -10,8 +10,6 @@ const yes = (condition: string): string => `CASE WHEN ${condition} THEN 'YES' EL
 
 /** Oracle's functions and dictionary views, over H2's. A column's domain leads to its type as it was declared. */
 export const DICTIONARY: readonly string[] = [
-  // Oracle orders AL32UTF8 by its bytes, and H2 by UTF-16.
-  'SET COLLATION CHARSET_UTF8 STRENGTH TERTIARY',
   ...Object.entries(FUNCTIONS).map(
     ([name, method]) => `CREATE ALIAS ${name} DETERMINISTIC FOR 'H2Bridge.${method}'`,
   ),

@@ -15,6 +15,15 @@ const DML = new RegExp(
 const TABLE_DDL = new RegExp(`^(?:CREATE|ALTER|DROP|TRUNCATE) TABLE ${TABLE}`);
 const LOCK = new RegExp(`^LOCK TABLE ${TABLE} IN (.*) MODE WAIT (\\d+)$`);
 
+/** Oracle orders AL32UTF8 by its bytes, and H2 by UTF-16. */
+function byUtf8(sql: string): string {
+  return sql.replace(
+    /((?:t\.)?"[^"]*") ([<>]=?) ('(?:[^']|'')*')|'(?:[^']|'')*'|"[^"]*"/g,
+    (match, column?: string, operator?: string, text?: string) =>
+      column ? `STRINGTOUTF8(${column}) ${operator} STRINGTOUTF8(${text})` : match,
+  );
+}
+
 /** The server's side of one connection. */
 export class Session {
   /** It starts as a German client's would, so a connector that leaves these alone fails. */
@@ -82,7 +91,7 @@ export class Session {
       ['USER', `'${user}'`],
       ['value', '"VALUE"'],
     ]);
-    const translated = replaceTokens(plain, (token) =>
+    const translated = replaceTokens(byUtf8(plain), (token) =>
       /^:\d/.test(token) ? '?' : (words.get(token) ?? token),
     );
     return instance.h2.run(session, translated, this.inCharacterSet(binds));
