@@ -38,6 +38,10 @@ test.each<[string, unknown[][]]>([
     `SELECT to_json({'d': 12345678901234567890.10}), '{"a": 1}'::JSON ->> 'a'`,
     [['{"d":12345678901234567890.10}', '1']],
   ],
+  [
+    `SELECT j ->> 'a', j -> 'b', j['s'], j ->> '$.s', j ->> 'z' FROM (SELECT '{"a": 1.10, "b": [0.12345678901234567890], "s": "1", "z": null}'::JSON AS j)`,
+    [['1.10', '[0.12345678901234567890]', '"1"', '1', null]],
+  ],
   ["SELECT DATE '2024-01-31' + INTERVAL 1 MONTH, INTERVAL '1 day'", [['2024-02-29T00:00:00', '1 day']]],
   ['SELECT NAME, `id` FROM m.default.T WHERE id = 1', [['a', 1]]],
   ['SELECT n FROM t WHERE id = 3', [['123456789012345678901234567890123456789012.5']]],

@@ -54,7 +54,7 @@ describe('a dry run', () => {
     const dryRun = true;
     expect(await db.execute("INSERT OVERWRITE t VALUES (7, 'x', 1)", { dryRun })).toMatchObject({
       inserted: 1,
-      deleted: 3,
+      preview: { clauses: [{ rows: 1 }, { action: 'delete', rows: 3 }] },
     });
     await db.execute(`DROP TABLE t; CREATE TABLE '${file('dry.csv')}' AS SELECT * FROM t`, { dryRun });
     expect([await table(), existsSync(file('dry.csv'))]).toEqual([BEFORE, false]);

@@ -1,4 +1,4 @@
-import { isNested, type ArrayType, type DataType } from '@millrace/core';
+import { isNested, types, type ArrayType, type DataType } from '@millrace/core';
 import { misfit, type Subject } from './failure.js';
 import { quoteString } from './literal.js';
 import { bind, field, packRow, transform } from './nested.js';
@@ -32,6 +32,12 @@ export function fromJson(sql: string, type: DataType, subject?: Subject): string
   const parsed = bind(text, (name) => fromText(name, type, subject));
   if (!isNested(type)) return parsed;
   return `CASE WHEN starts_with(${sql}, '"') THEN ${parsed} ELSE ${fromMarkedJson(markNumbers(sql), type, { subject })} END`;
+}
+
+/** DuckDB's `json_extract`, or with `asText` its `->>`, except that numbers keep their digits. */
+export function extractJson(json: string, path: string, asText: boolean): string {
+  const found = unmarked(`json_extract(${markNumbers(`CAST(CAST(${json} AS JSON) AS VARCHAR)`)}, ${path})`);
+  return asText ? bind(found, (name) => fromJson(name, types.string)) : `CAST(${found} AS JSON)`;
 }
 
 function takesAnyText(type: DataType): boolean {

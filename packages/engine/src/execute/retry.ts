@@ -2,6 +2,8 @@ import { backoff, MillraceError, RETRY_POLICY, sleep } from '@millrace/core';
 import { CONFLICT_ATTEMPTS, RETRY_ATTEMPTS } from '../session/settings.js';
 import type { Run } from './run.js';
 
+const LONGEST_UNREACHABLE = 5000;
+
 export interface Attempt {
   readonly number: number;
   readonly contended: boolean;
@@ -18,12 +20,18 @@ export async function withRetries<Result>(
 ): Promise<Result> {
   const { settings } = run;
   const failures = { conflict: 0, fault: 0 };
+  let unreachableSince: number | undefined;
   for (let number = 1; ; number++) {
     run.attempt = number;
+    run.progressed = false;
     try {
       return await work({ number, contended: failures.conflict > 0 });
     } catch (error) {
       if (!isRetryable(error) || settings.get(RETRY_POLICY) === 'none') throw error;
+      // A driver may wait long for a server that is down, and the user should not wait many times as long.
+      unreachableSince =
+        error.code !== 'CONNECTION_FAILED' || run.progressed ? undefined : (unreachableSince ?? Date.now());
+      if (unreachableSince !== undefined && Date.now() - unreachableSince > LONGEST_UNREACHABLE) throw error;
       const kind = error.code === 'WRITE_CONFLICT' ? 'conflict' : 'fault';
       if (++failures[kind] >= settings.get(kind === 'conflict' ? CONFLICT_ATTEMPTS : RETRY_ATTEMPTS))
         throw error;

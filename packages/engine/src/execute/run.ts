@@ -39,6 +39,8 @@ export class Run implements ResolveHost {
   /** The rows and records that were set aside. */
   rejected?: number;
   attempt = 1;
+  /** This attempt has got as far as reading. */
+  progressed = false;
   /** Changes how the statement sees the tables that it reads. */
   adapt = (bound: BoundTable): BoundTable => bound;
   /** By their ids. */
@@ -93,6 +95,7 @@ export class Run implements ResolveHost {
   }
 
   progress(progress: Omit<Progress, 'attempt'>): void {
+    this.progressed ||= progress.phase !== 'retry';
     this.options.onProgress?.({ ...progress, attempt: this.attempt });
   }
 

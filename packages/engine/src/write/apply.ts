@@ -181,11 +181,16 @@ async function dryResult(
   const [inserted, updated, deleted] = ['insert', 'update', 'delete'].map((action) =>
     countOf(write, changes, action),
   ) as [number, number, number];
+  const preview = await previewOf(run, write, changes, shown);
+  // An overwrite's counts are of its new rows only, as when it runs.
+  const replacing = write.overwrite
+    ? [{ clause: 2, text: 'OVERWRITE', action: 'delete', rows: replaced } as const]
+    : [];
   return {
     inserted,
     updated,
-    deleted: deleted + replaced,
+    deleted,
     alreadyApplied: false,
-    preview: await previewOf(run, write, changes, shown),
+    preview: { ...preview, clauses: [...preview.clauses, ...replacing] },
   };
 }

@@ -7,7 +7,7 @@ import {
   types,
   type DataType,
 } from '@millrace/core';
-import { duckType, field } from '@millrace/duckdb';
+import { duckType, extractJson, field } from '@millrace/duckdb';
 import { OF_NUMBERS, OF_TEXTS, SELECTING, VOLATILE } from '../functions.js';
 import type { Call, Expression } from '../tree.js';
 import { isAggregate, isExpanding } from '../walk.js';
@@ -73,13 +73,28 @@ async function onValues(prepared: Prepared): Promise<Typed | undefined> {
     const { sql, result } = await unify(compilation, args, name === 'greatest' || name === 'least');
     return { ...result, sql: `${name === 'ifnull' ? 'coalesce' : name}(${sql.join(', ')})` };
   }
-  if (name === 'array_extract' && (first.type.kind === 'map' || first.type.kind === 'json')) {
-    const subscript = {
-      kind: 'call',
-      name: first.type.kind === 'map' ? 'map_extract_value' : 'json_extract',
-      args: [],
-    } as const;
-    return byDuckDb({ ...prepared, call: subscript });
+  if (name === 'array_extract' && first.type.kind === 'map') {
+    return byDuckDb({ ...prepared, call: { kind: 'call', name: 'map_extract_value', args: [] } });
+  }
+  const extractsJson =
+    /^(->>|json_extract(_path)?(_string|_text)?)$/.test(name) ||
+    (name === 'array_extract' && first.type.kind === 'json');
+  // A list of paths, or a wildcard, gives a list.
+  if (
+    extractsJson &&
+    second &&
+    args.length === 2 &&
+    second.type.kind !== 'array' &&
+    !second.literal?.text.includes('*')
+  ) {
+    const asText = /(>>|string|text)$/.test(name);
+    const path = await computable(compilation, second);
+    const json = first.type.kind === 'json' ? first.sql : converted(compilation, first, types.json).sql;
+    return {
+      sql: extractJson(json, path.sql, asText),
+      type: asText ? types.string : types.json,
+      subject: first.subject,
+    };
   }
   if (name === 'array_slice' && args.slice(1).some(({ type }) => type.kind === 'array')) {
     // The parser gives an empty list for a bound that is left out.

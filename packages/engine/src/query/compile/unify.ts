@@ -2,6 +2,7 @@ import { isFloat, isInteger, isNumber, sameType, typeName, types, type DataType 
 import { bind, toText } from '@millrace/duckdb';
 import { computable } from './computable.js';
 import { cellText, convert } from './convert.js';
+import { plainlyFits } from './literals.js';
 import { profileOfText, profileOfType, type Cells } from './profile.js';
 import {
   asDecimal,
@@ -86,10 +87,14 @@ function asCarried(typing: Typing, values: readonly Typed[], given: readonly Typ
       value.carried && isNumber(value.type) ? value.sql : convert(typing, value, types.numeric),
     );
   }
-  const [lead] = firm;
-  if (!lead || !firm.every((value) => value.carried && sameType(value.type, lead.type))) return undefined;
+  const lead = firm.find((value) => value.carried);
+  const joins = ({ carried: isText, type, literal }: Typed): boolean =>
+    isText
+      ? sameType(type, lead!.type)
+      : lead!.type.kind === 'decimal' && literal !== undefined && plainlyFits(literal.text, lead!.type);
+  if (!lead || !firm.every(joins)) return undefined;
   return carried(lead.type, (value) => {
-    if (!isLoose(value)) return value.sql;
+    if (value.carried && !isCell(value)) return value.sql;
     return isForeign(lead)
       ? convert(typing, value, lead.type)
       : bind(convert(typing, value, lead.type), (name) => toText(name, lead.type));
