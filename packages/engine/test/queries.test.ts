@@ -66,6 +66,7 @@ test.each<[string, unknown[][]]>([
       [5n, 'b'],
     ],
   ],
+  ['SELECT (SELECT max(t) FROM (VALUES (1), (5)) v(t) WHERE t <= t.id) FROM t WHERE id = 2', [[1]]],
   ['SELECT id FROM t QUALIFY row_number() OVER (ORDER BY id DESC) = 1', [[3]]],
   [
     'SELECT id % 2 AS odd, count(*) FROM t GROUP BY ROLLUP (odd) ORDER BY 1',

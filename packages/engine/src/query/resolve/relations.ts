@@ -5,7 +5,8 @@ import { matchingNames } from '../../session/names.js';
 import { allOf, booleanOf, callOf, columnOf, NULL } from '../build.js';
 import type { Expression, JoinType, Relation, Slot, TableRead } from '../tree.js';
 import type { DuckExpression, DuckFunction, DuckRelation, DuckSample } from './duck-syntax.js';
-import { resolveCall, resolveExpression, resolveOptional } from './expressions.js';
+import { resolveCall } from './calls.js';
+import { resolveExpression, resolveOptional } from './expressions.js';
 import { resolveQuery } from './queries.js';
 import { mapInOrder, type ResolveHost, type Resolver } from './resolver.js';
 import {

@@ -95,8 +95,10 @@ function ambiguous(name: Identifier): MillraceError {
 }
 
 /** Resolves `column`, `table.column` or longer, where the last names may be fields of a row. */
-export function lookUp(scope: Scope | undefined, parts: readonly Identifier[]): Expression | undefined {
-  for (; scope; scope = scope.parent) {
+export function lookUp(innermost: Scope | undefined, parts: readonly Identifier[]): Expression | undefined {
+  // A table's name wins over a nearer column of that name, but not over a lambda's parameter.
+  for (let scope = innermost; scope; scope = scope.parent) {
+    if (scope.sources.length === 0 && pickColumn(scope.columns, parts[0]!)) break;
     for (let length = Math.min(3, parts.length - 1); length >= 1; length--) {
       const sources = findSources(
         scope.sources,
@@ -110,6 +112,8 @@ export function lookUp(scope: Scope | undefined, parts: readonly Identifier[]): 
         ) ?? invent(sources, name);
       if (found) return withFields(found, parts.slice(length + 1));
     }
+  }
+  for (let scope = innermost; scope; scope = scope.parent) {
     const [first, ...fields] = parts as [Identifier, ...Identifier[]];
     const found = pickUnqualified(scope, first) ?? matchingNames(scope.aliases ?? [], first).at(-1);
     if (found) return withFields(found, fields);
