@@ -112,6 +112,33 @@ test.each<[string, unknown[][]]>([
     [['1.50!', 124n, '2024', '2024-02-01', 'b']],
   ],
   [`SELECT count(*) FROM ${csv} WHERE id = 'none' OR day > '2024-01-31' OR zip = '123'`, [[2n]]],
+  [
+    `SELECT id FROM ${csv} QUALIFY row_number() OVER (PARTITION BY day, zip::INT ORDER BY flag DESC, day) = 1 ORDER BY id`,
+    [[1], [2]],
+  ],
+  [
+    `SELECT zip::INT, year(day), count(*) FILTER (WHERE flag) FROM ${csv} GROUP BY zip::INT, 2 HAVING zip::INT > 7`,
+    [[123, 2024n, 1n]],
+  ],
+  [
+    `SELECT DISTINCT day, zip::INT FROM ${csv} ORDER BY zip::INT`,
+    [
+      ['2024-02-01', 7],
+      ['2024-01-31', 123],
+    ],
+  ],
+  [
+    `SELECT a.id, b.id FROM ${csv} a ASOF JOIN ${csv} b ON a.zip::INT = b.zip::INT AND a.id > b.id`,
+    [[10, 2]],
+  ],
+  [
+    `SELECT id, (SELECT count(*) FROM ${csv} b WHERE b.day = a.day) FROM ${csv} a LEFT JOIN t USING (id) ORDER BY day, id`,
+    [
+      [1, 1n],
+      [2, 2n],
+      [10, 2n],
+    ],
+  ],
   [`SELECT max(id), min(price), count(DISTINCT price) FROM ${csv}`, [[10, '1.50', 2n]]],
   [`SELECT t.id FROM t JOIN ${csv} USING (id) WHERE cells.zip LIKE '00%'`, [[1]]],
 ])('%s', async (sql, rows) => {
@@ -120,6 +147,12 @@ test.each<[string, unknown[][]]>([
 
 test.each<[string, string, RegExp, string?]>([
   ['SELECT 1 / 0', 'INVALID_VALUE', /zero/],
+  ['SELECT 1e400', 'INVALID_VALUE', /'1e400'/],
+  [
+    `SELECT count(*) OVER (PARTITION BY word::INT) FROM ${csv}`,
+    'INVALID_VALUE',
+    /line 2: The value 'b' of column word/,
+  ],
   ['SELECT 1.5 / 0', 'INVALID_VALUE', /zero/],
   ["SELECT CAST('1.5' AS INT)", 'INVALID_VALUE', /'1.5'/],
   ['SELECT n + 1 FROM t', 'INVALID_VALUE', /column n of m.default.t.*numeric-mapping/],

@@ -80,7 +80,8 @@ function parseMessage(raw: string): DuckError & { message: string } {
   };
 }
 
-function raisedFailure(message: string): MillraceError | undefined {
+function raisedFailure(raised: string): MillraceError | undefined {
+  const message = /^Could not convert string '(.*)' to BOOL/s.exec(raised)?.[1] ?? raised;
   if (!message.startsWith(FAILURE_MARK)) return undefined;
   const [header = '', ...lines] = message.slice(FAILURE_MARK.length).split('\n');
   const failure = parseJson<Failure>(header);

@@ -21,19 +21,28 @@ export interface Subject {
   readonly origin?: number;
   /** Gives NULL for a value that does not fit, and does not fail. */
   readonly lenient?: boolean;
+  /** Fails by a cast, for the places where DuckDB refuses `error` as volatile. The value must not be a constant. */
+  readonly steady?: boolean;
 }
 
 /** An expression that fails the query when a row reaches it. `text` is the SQL of the value to show. */
 export function failure(details: Failure, text?: string): string {
+  return `error(${messageOf(details, text)})`;
+}
+
+function messageOf(details: Failure, text?: string): string {
   const header = `${FAILURE_MARK}${JSON.stringify(details)}`;
   return text === undefined
-    ? `error(${quoteString(header)})`
-    : `error(concat(${quoteString(`${header}\n`)}, left(${text}, 10000)))`;
+    ? quoteString(header)
+    : `concat(${quoteString(`${header}\n`)}, left(${text}, 10000))`;
 }
 
 export function misfit(text: string, type: DataType, subject?: Subject): string {
   if (subject?.lenient) return 'NULL';
-  const owner = subject ? ` of ${subject.description}` : '';
+  const owner = subject?.description ? ` of ${subject.description}` : '';
   const after = `${owner} does not fit ${typeName(type)}${subject?.advice ? `. ${subject.advice}` : ''}`;
-  return failure({ code: 'INVALID_VALUE', before: 'The value ', after, origin: subject?.origin }, text);
+  const details: Failure = { code: 'INVALID_VALUE', before: 'The value ', after, origin: subject?.origin };
+  return subject?.steady
+    ? `CASE WHEN CAST(${messageOf(details, text)} AS BOOLEAN) THEN NULL END`
+    : failure(details, text);
 }

@@ -16,7 +16,7 @@ export async function compileClauses(compilation: Compilation, call: Call): Prom
   const distinct = call.distinct ? 'DISTINCT ' : '';
   const orderBy = await compileOrderBy(compilation, call.orderBy ?? []);
   const filter = call.filter ? ` FILTER (WHERE ${await compileCondition(compilation, call.filter)})` : '';
-  const over = call.over ? ` OVER (${await compileWindow(compilation, call.over)})` : '';
+  const over = call.over ? ` OVER (${await compileWindow({ ...compilation, steady: true }, call.over)})` : '';
   // In `percentile_cont(0.5) WITHIN GROUP (ORDER BY x)`, the order is what gives the type.
   const sorted =
     call.orderBy?.[0] && /^(quantile|mode)/.test(call.name)

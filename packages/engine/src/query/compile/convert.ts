@@ -41,7 +41,8 @@ export function convert(
   conversion: Conversion = { mode: 'exact' },
 ): string {
   const given = conversion.subject ?? value.subject;
-  const subject = typing.lenient ? { description: '', lenient: true } : given;
+  const steady = typing.steady && !value.constant ? { description: '', ...given, steady: true } : given;
+  const subject = typing.lenient ? { description: '', lenient: true } : steady;
   if (isNull(value)) return `CAST(NULL AS ${duckType(type)})`;
   if (value.literal && plainlyFits(value.literal.text, type))
     return `CAST(${quoteString(value.literal.text)} AS ${duckType(type)})`;

@@ -14,6 +14,7 @@ export function numberLiteral(written: string): Typed | undefined {
     return { sql: quoteString(text), type: types.numeric, carried: true, literal, constant: true, cells };
   const type =
     /^[+-]?\d+$/.test(text) && Math.abs(Number(text)) < 2 ** 31 ? types.integer : numberType(profile);
+  if (isFloat(type) && (!Number.isFinite(Number(text)) || Number(text) === 0)) return undefined;
   if (type.kind === 'integer')
     return {
       sql: Number(text) < 0 ? `(${Number(text)})` : String(Number(text)),

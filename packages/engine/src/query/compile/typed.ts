@@ -41,6 +41,8 @@ export interface Typing {
   readonly settings: Settings;
   /** Inside TRY, a value that does not fit is NULL. */
   readonly lenient?: boolean;
+  /** In a window's keys, a conversion must fail without a volatile function. */
+  readonly steady?: boolean;
   /** Hears of each conversion of a source's cell. */
   readonly onConversion?: (cell: Typed, type: DataType, mode: 'exact' | 'round' | 'cast') => void;
 }

@@ -1,4 +1,4 @@
-import { columnOf, not } from '../build.js';
+import { columnOf } from '../build.js';
 import { INTERNAL } from '../functions.js';
 import type { Call, Expression, FrameBound, Ordering, Window } from '../tree.js';
 import type { DuckArgument, DuckExpression, DuckFunction, DuckOrder, DuckWindow } from './duck-syntax.js';
