@@ -143,8 +143,9 @@ export class WarehouseDdl implements Ddl {
     receipt?: Receipt,
   ): Promise<Outcome> {
     if (alteration.kind === 'rename-table') {
+      const { to } = alteration;
       return this.receipts.record(receipt, { ...name, exists: false }, () =>
-        this.renameTable(name, alteration.to, context),
+        this.renameTable(name, to, context),
       );
     }
     const properties = alteration.kind === 'set-properties' ? alteration.properties : {};
