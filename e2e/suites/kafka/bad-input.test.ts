@@ -55,9 +55,12 @@ describe('a record that cannot be decoded', () => {
       `lake.s.${k.name()}`,
       `lake.s.${k.name()}`,
     ];
-    const result = await k.execute(`CREATE TABLE ${target} (n INT); INSERT INTO ${target} SELECT * FROM ${topic}`, {
-      settings: { 'errors.dead-letter-table': letters },
-    });
+    const result = await k.execute(
+      `CREATE TABLE ${target} (n INT); INSERT INTO ${target} SELECT * FROM ${topic}`,
+      {
+        settings: { 'errors.dead-letter-table': letters },
+      },
+    );
     expect(await k.cells(`SELECT * FROM ${target} ORDER BY n`)).toEqual([[1], [2]]);
     expect(await k.cells(`SELECT source, place, lower(hex(value)) FROM ${letters} ORDER BY place`)).toEqual(
       bad.map((hex, index) => [topic, `partition 1, offset ${index + 1}`, hex]),

@@ -80,7 +80,7 @@ export class KafkaDdl implements Ddl {
             await staging.close();
             return outcome;
           },
-          rollback: () => staging.close(),
+          rollback: () => staging.close().then(() => this.unregister(table)),
         };
       },
     };
@@ -101,9 +101,14 @@ export class KafkaDdl implements Ddl {
     const layout = await resolveLayout(this.catalog, name, given, context);
     const { topic } = readTableOptions(name, given.properties);
     const isUpsert = layout.encoder && layout.primaryKey.length > 0;
+    const newSubjects: string[] = [];
+    for (const subject of layout.formats.format === 'avro-confluent' ? ownSubjects(name) : []) {
+      if (!(await this.catalog.registry!.latest(subject, context.signal))) newSubjects.push(subject);
+    }
     return {
       name,
       layout,
+      newSubjects,
       // With the formats spelled out, the table reads the same in a catalog whose defaults differ.
       definition: { ...given, properties: { ...layout.formats, ...given.properties } },
       specification: {
@@ -115,20 +120,17 @@ export class KafkaDdl implements Ddl {
 
   /** A topic cannot be created in a transaction, so it is deleted again if the transaction fails. */
   private async create(
-    { name, layout, definition, specification }: NewTable,
+    table: NewTable,
     change: Change,
     { signal }: StatementContext,
     fill?: (transaction: Transaction) => Promise<unknown>,
   ): Promise<Outcome> {
-    const { cluster, definitions, registry } = this.catalog;
+    const { name, layout, definition, specification } = table;
+    const { cluster, definitions } = this.catalog;
     let topic: Topic | undefined;
-    const newSubjects: string[] = [];
     try {
       return await applyOnce(this.catalog, change, signal, async (transaction) => {
         topic = await createTopic(cluster, name, specification, NEVER_ABORTED);
-        for (const subject of layout.formats.format === 'avro-confluent' ? ownSubjects(name) : []) {
-          if (!(await registry!.latest(subject, signal))) newSubjects.push(subject);
-        }
         // Making an encoder registers the schemas.
         await layout.encoder?.(layout.columns.map((column) => column.name));
         await definitions.write(transaction, [definitionEntry(topic, definition)], signal);
@@ -137,10 +139,21 @@ export class KafkaDdl implements Ddl {
     } catch (error) {
       const mayBeCommitted = error instanceof MillraceError && error.code === 'COMMIT_OUTCOME_UNKNOWN';
       if (topic && !mayBeCommitted) {
-        const subjects = newSubjects.map((subject) => registry!.deleteSubject(subject, NEVER_ABORTED));
-        await Promise.allSettled([deleteTopic(cluster, topic, NEVER_ABORTED), ...subjects]);
+        await deleteTopic(cluster, topic, NEVER_ABORTED).catch(() => {});
+        await this.unregister(table);
       }
       throw error;
+    }
+  }
+
+  /** Takes back what a failed CREATE registered, unless a rival's topic has come to use it. */
+  private async unregister({ name, newSubjects }: NewTable): Promise<void> {
+    const { cluster, registry } = this.catalog;
+    try {
+      if (newSubjects.length === 0 || (await cluster.findTopic(name, NEVER_ABORTED))) return;
+      for (const subject of newSubjects) await registry!.deleteSubject(subject, NEVER_ABORTED);
+    } catch {
+      // The statement's own error matters more.
     }
   }
 
@@ -183,6 +196,7 @@ export class KafkaDdl implements Ddl {
 interface NewTable {
   readonly name: string;
   readonly layout: Layout;
+  readonly newSubjects: readonly string[];
   readonly definition: Definition;
   readonly specification: TopicSpecification;
 }
