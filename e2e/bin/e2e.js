@@ -1,4 +1,6 @@
 // npm run e2e [-- suite… [jest options]]
+import { closeSync, mkdtempSync, openSync, readFileSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { build, command, discover, ROOT, run } from '../launcher/index.js';
 
@@ -21,7 +23,7 @@ const args = process.argv.slice(2);
 const firstOption = args.findIndex((arg) => arg.startsWith('-'));
 const jestOptions = firstOption < 0 ? [] : args.splice(firstOption);
 
-async function runSuite(suite, services) {
+async function runSuite(suite, services, output) {
   await services.makeRoomFor(suite.services ?? []);
   if (suite.build) await build();
   const env = { ...(await suite.install?.()), ...(await services.start(suite.services ?? [])) };
@@ -30,29 +32,55 @@ async function runSuite(suite, services) {
   await run(process.execPath, [...JEST, '--config=e2e/jest.config.js', '--runInBand', only, ...jestOptions], {
     cwd: ROOT,
     env: { ...env, ...prepared },
-    show: true,
+    stdio: ['ignore', output, output],
   });
 }
 
-await command(async (services) => {
+/** Suites that run side by side print when they end, so that their lines do not mix. */
+async function withOutput(live, work) {
+  if (live) return work('inherit');
+  const directory = mkdtempSync(join(tmpdir(), 'millrace-e2e-'));
+  const file = openSync(join(directory, 'output'), 'w');
+  try {
+    return await work(file);
+  } finally {
+    closeSync(file);
+    console.error(readFileSync(join(directory, 'output'), 'utf8'));
+    rmSync(directory, { recursive: true });
+  }
+}
+
+await command(async (first, another) => {
   const { names, load } = discover('suite', join(ROOT, 'e2e/suites'), 'suite.js');
   const suites = await Promise.all((args.length > 0 ? args : names).map(load));
-  const summary = [];
-  for (const suite of suites) {
-    if (suite.optional && args.length === 0) {
-      summary.push(`not run  ${suite.name} (runs only when named)`);
-      continue;
-    }
-    console.error(`\n=== ${suite.name} ===`);
-    const started = Date.now();
-    let verdict = 'passed ';
-    await runSuite(suite, services).catch((error) => {
-      console.error(error.message);
-      verdict = 'FAILED ';
-      process.exitCode = 1;
-    });
-    if (services.closed) return;
-    summary.push(`${verdict}  ${suite.name} (${Math.round((Date.now() - started) / 1000)} s)`);
+  const isSkipped = (suite) => suite.optional && args.length === 0;
+  const summary = suites.filter(isSkipped).map(({ name }) => `not run  ${name} (runs only when named)`);
+  const [heavy, light] = [[], []];
+  for (const suite of suites.filter((suite) => !isSkipped(suite))) {
+    const needed = await Promise.all((suite.services ?? []).map((name) => first.definitions.load(name)));
+    (needed.some((service) => service.heavy) ? heavy : light).push(suite);
   }
+  // Each lane has servers of its own, and only the first starts heavy ones.
+  const lanes = Math.max(1, Number(process.env.MILLRACE_LANES) || 1);
+
+  async function runLane(services, queues) {
+    for (let suite; (suite = queues.find((queue) => queue.length > 0)?.shift());) {
+      console.error(`\n=== ${suite.name} ===`);
+      const started = Date.now();
+      let verdict = 'passed ';
+      await withOutput(lanes === 1, (output) => runSuite(suite, services, output)).catch((error) => {
+        console.error(error.message);
+        verdict = 'FAILED ';
+        process.exitCode = 1;
+      });
+      if (services.closed) return;
+      summary.push(`${verdict}  ${suite.name} (${Math.round((Date.now() - started) / 1000)} s)`);
+      if (lanes > 1) console.error(summary.at(-1));
+    }
+    await services.close();
+  }
+
+  const others = Array.from({ length: lanes - 1 }, () => runLane(another(), [light]));
+  await Promise.all([runLane(first, [heavy, light]), ...others]);
   console.log(`\n${summary.join('\n')}`);
 });
