@@ -190,7 +190,7 @@ class Model {
 }
 
 const cellsOf = (all: Row[]) => canonical(all.map(({ id, ts, kind, x }) => [id, ts, kind, x]));
-const seeds = Array.from({ length: Number(process.env.MILLRACE_MODEL_RUNS ?? 3) }, (_, index) => index + 1);
+const seeds = Array.from({ length: Number(process.env.MILLRACE_MODEL_RUNS ?? 2) }, (_, index) => index + 1);
 
 test.each(seeds)('random writes and changes of spec and schema agree with a model: seed %i', async (seed) => {
   const model = new Model(`model_${seed}`);

@@ -1,7 +1,7 @@
 import { afterAll, describe, test } from '@jest/globals';
 import { allExcept, testConnector } from '@millrace/testkit';
-import { tableStore } from '../../src/index.js';
-import { filesUnder, temporaryDirectory } from '../support.js';
+import { tableStore } from '@millrace/table-store';
+import { filesUnder, temporaryDirectory } from '../../../packages/table-store/test/support.js';
 
 const warehouse = temporaryDirectory();
 
