@@ -20,6 +20,9 @@ const LACKING = [
   ] as const),
 ];
 
+// H2 is slow to apply thousands of staged rows.
+const largeRows = process.env.MILLRACE_TEST_H2_CLASSPATH ? 600 : undefined;
+
 testConnector(
   {
     name: 'oracle',
@@ -27,6 +30,7 @@ testConnector(
     schema,
     capabilities: allExcept(...LACKING),
     leftovers,
+    largeRows,
   },
   { describe, test, afterAll },
 );
@@ -38,6 +42,7 @@ testConnector(
     schema,
     capabilities: allExcept(...LACKING, 'task-retries'),
     leftovers,
+    largeRows,
   },
   { describe, test, afterAll },
 );
