@@ -18,6 +18,7 @@ jobs:
         node: [20, 24]
     env:
       MILLRACE_SERVICES: compose
+      MILLRACE_LANES: 1
     steps:
       - uses: actions/checkout@v4
       - uses: actions/setup-node@v4
