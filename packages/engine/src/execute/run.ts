@@ -47,7 +47,7 @@ export class Run implements ResolveHost {
   readonly slotNames: string[] = [''];
   private readonly contexts = new Map<object, StatementContext>();
   private readonly tables = new Map<string, BoundTable>();
-  private readonly warnings = new Set<string>();
+  private warnings = new Set<string>();
 
   private constructor(
     readonly call: CallState,
@@ -61,6 +61,13 @@ export class Run implements ResolveHost {
 
   static async open(call: CallState, settings: Settings = call.settings()): Promise<Run> {
     return new Run(call, settings, (await call.database(settings)).scope(call.signal));
+  }
+
+  /** A run for one batch of this statement. It frees its rows when it ends, and repeats no warning. */
+  async openBatch(): Promise<Run> {
+    const batch = await Run.open(this.call, this.settings);
+    batch.warnings = this.warnings;
+    return batch;
   }
 
   contextFor(connector: Connector | ConnectorFactory, catalog: string): StatementContext {

@@ -13,7 +13,7 @@ import {
 } from '@millrace/core';
 import type { WriteResult } from '../api.js';
 import { pause, withRetries } from '../execute/retry.js';
-import { Run } from '../execute/run.js';
+import type { Run } from '../execute/run.js';
 import { storeDeadLetters } from '../execute/set-aside.js';
 import { requireTable } from '../session/lookup.js';
 import {
@@ -56,7 +56,7 @@ export async function runStream(
 
 /** Plans an empty batch, so that what the job cannot do is refused before it starts. */
 async function rehearse(follower: Follower, columns: readonly Column[], original: Write): Promise<void> {
-  const run = await Run.open(follower.run.call, follower.run.settings);
+  const run = await follower.run.openBatch();
   try {
     const write = await withRetries(run, () =>
       writeForBatch(run, follower, batchOf(columns, []), new JobState(run, undefined, false)),
@@ -204,7 +204,7 @@ class Job {
 
   private async fetch(reader: StreamReader): Promise<Fetched> {
     const { run: parent, stream } = this.follower;
-    const run = await Run.open(parent.call, parent.settings);
+    const run = await parent.openBatch();
     try {
       const batch = await reader.next(parent.settings.get(BATCH_ROWS));
       const { sql, rowCount } = await run.runtime.load([...this.columns, ROW_KIND], batch.rows, stream.label);

@@ -77,7 +77,7 @@ export async function rejectBadRows(
     columns: { source: string, place: string, reason: string, row: string },
     identity: ['place', 'reason', 'row'],
   });
-  run.warn(
+  run.call.warn(
     `${rows.length} row(s) could not be converted, and ${run.options.dryRun ? 'would go' : 'went'} to ${destination}`,
   );
   return actsOn(write, 'not-matched-by-source')
