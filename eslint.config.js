@@ -13,7 +13,8 @@ const MAY_IMPORT = {
   connector: ['core', 'runtime', 'library'],
   engine: ['core', 'runtime'],
   testkit: ['core', 'engine'],
-  app: ['core', 'engine', 'connector'],
+  translator: ['core', 'engine'],
+  app: ['core', 'engine', 'translator', 'connector'],
 };
 
 export default tseslint.config(

@@ -34,6 +34,9 @@ export async function runScript(
   log.begin();
   const results = session.script(sql, {
     ...options,
+    translator: {
+      translate: async (statement) => (await import('@millrace/flink')).toPipeline(statement).script,
+    },
     onProgress: (progress) => log.progress(progress),
     onWarning: (message) => log.warn(message),
     onError: keepGoing ? fail : undefined,

@@ -5,6 +5,7 @@ import { connect } from './driver/connect.js';
 import type { MysqlConnection } from './driver/connection.js';
 import { translateError } from './driver/errors.js';
 import type { Server } from './driver/server.js';
+import { flinkConnection } from './flink.js';
 import { merging } from './merging.js';
 import { quoteName } from './sql.js';
 import { staging } from './staging.js';
@@ -17,6 +18,7 @@ export function mysqlDialect(server: Server, booleans: boolean): Dialect<MysqlCo
     driver: { connect: () => connect(server), translateError },
     metadata: metadata(server.database, booleans),
     columnFor,
+    flink: (table) => flinkConnection(server, table),
     syntax: { quote: quoteName },
     scanning: { estimateRows: async (_connection, table) => table.rows ?? Infinity },
     transactions,

@@ -5,6 +5,7 @@ import { connect } from './driver/connect.js';
 import type { OracleConnection } from './driver/connection.js';
 import { translateError } from './driver/errors.js';
 import type { Server } from './driver/server.js';
+import { flinkConnection } from './flink.js';
 import { merging } from './merging.js';
 import { scanning } from './scanning.js';
 import { quoteName } from './sql.js';
@@ -18,6 +19,7 @@ export function oracleDialect(server: Server, locking: Locking): Dialect<OracleC
     driver: { connect: () => connect(server), translateError },
     metadata,
     columnFor,
+    flink: (table) => flinkConnection(server, table),
     syntax: {
       quote: quoteName,
       placeholder: (position) => `:${position}`,

@@ -6,6 +6,7 @@ import type { PostgresConnection } from './driver/connection.js';
 import { connect } from './driver/connect.js';
 import { translateError } from './driver/errors.js';
 import type { Server } from './driver/server.js';
+import { flinkConnection } from './flink.js';
 import { merging } from './merging.js';
 import { scanning } from './scanning.js';
 import { quoteName } from './sql.js';
@@ -19,6 +20,7 @@ export function postgresDialect(server: Server, copy: boolean): Dialect<Postgres
     driver: { connect: () => connect(server), translateError },
     metadata,
     columnFor,
+    flink: (table) => flinkConnection(server, table),
     syntax: { quote: quoteName, placeholder: (position) => `$${position}` },
     scanning: scanning(copy),
     transactions,

@@ -9,6 +9,7 @@ export * from './predicate.js';
 export * from './spi/connector.js';
 export type * from './spi/context.js';
 export type * from './spi/ddl.js';
+export * from './spi/flink.js';
 export type * from './spi/procedure.js';
 export * from './spi/receipts.js';
 export type * from './spi/rows.js';

@@ -9,6 +9,7 @@ import type {
   Row,
   WriteCounts,
 } from '@millrace/core';
+import type { Translator } from './export/model.js';
 
 export type SettingValues = Readonly<Record<string, string | number | boolean>>;
 
@@ -63,6 +64,8 @@ export interface StatementOptions {
   readonly runId?: string;
   /** Does everything but write. A write's result then has a `preview`. */
   readonly dryRun?: boolean;
+  /** Serves `!pipeline <statement>`. `@millrace/flink` has one. */
+  readonly translator?: Translator;
   readonly signal?: AbortSignal;
   readonly onProgress?: (progress: Progress) => void;
   readonly onWarning?: (message: string) => void;

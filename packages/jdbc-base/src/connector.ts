@@ -4,6 +4,7 @@ import { ddlOf } from './ddl/ddl.js';
 import type { Dialect } from './dialect/dialect.js';
 import type { Connection } from './dialect/driver.js';
 import type { SqlTable } from './dialect/table.js';
+import { flinkTable } from './flink.js';
 import { ledgerOf, type Ledger } from './ledger/ledger.js';
 import { NON_TRANSACTIONAL, type SqlOptions } from './options.js';
 import { proceduresOf } from './procedures.js';
@@ -67,6 +68,7 @@ function tableOf(database: Database, ledger: Ledger, table: SqlTable): Table {
         (await splitScan(database, table, request, context)) ?? plainScan(database, table, request, context)
       );
     },
+    flink: (use) => flinkTable(database.dialect, table, use),
     writer: tableWriter(database, ledger, table),
   };
 }

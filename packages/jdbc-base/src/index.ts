@@ -12,3 +12,4 @@ export { decimalParts, javaCalendarRefuses, javaLengthRefuses, timestampParts } 
 export { ROW_STATEMENTS } from './write/row-changes.js';
 export { listOf, setList, STAGED_STATEMENTS } from './write/steps.js';
 export { noRowId, primaryKeyRowId } from './write/target.js';
+export { jdbcAddress, plainTableName, type FlinkConnection } from './flink.js';

@@ -27,11 +27,17 @@ const LOGGING: Flags = {
   'log-format': { choices: ['text', 'json'], description: 'The form of messages on standard error' },
 };
 
+const VALUES: Flags = {
+  param: { value: 'NAME=VALUE', description: 'A value for $NAME. May be repeated' },
+  set: { value: 'KEY=VALUE', description: 'A setting, as SET gives it. May be repeated' },
+};
+
+const FILE: Flags = { file: { short: 'f', value: 'FILE', description: 'Read the statements from a file' } };
+
 const SESSION: Flags = {
   ...CONFIG,
   format: { choices: FORMATS, description: 'The form of results (default: table)' },
-  param: { value: 'NAME=VALUE', description: 'A value for $NAME. May be repeated' },
-  set: { value: 'KEY=VALUE', description: 'A setting, as SET gives it. May be repeated' },
+  ...VALUES,
   'dry-run': { description: 'Show what each write would change, and change nothing' },
 };
 
@@ -40,7 +46,7 @@ export const COMMANDS: Readonly<Record<string, Command>> = {
     summary: 'Run statements from the command line, a file or standard input',
     operands: '[STATEMENTS | -f FILE]',
     flags: {
-      file: { short: 'f', value: 'FILE', description: 'Read the statements from a file' },
+      ...FILE,
       ...SESSION,
       'run-id': { value: 'ID', description: 'Apply each write once, however often this is run' },
       'keep-going': { description: 'Go on after a failed statement, and exit with 1 at the end' },
@@ -52,6 +58,25 @@ export const COMMANDS: Readonly<Record<string, Command>> = {
     summary: 'Open the interactive shell, as millrace alone does',
     flags: SESSION,
     load: () => import('./shell.js'),
+  },
+  pipeline: {
+    summary: 'Print statements as a script for Apache Flink, and change nothing',
+    operands: '[STATEMENTS | -f FILE]',
+    flags: { ...FILE, ...CONFIG, ...VALUES, ...LOGGING },
+    load: () => import('./pipeline.js'),
+  },
+  submit: {
+    summary: 'Run statements as jobs on Apache Flink, through its SQL Gateway',
+    operands: '--gateway URL [STATEMENTS | -f FILE]',
+    flags: {
+      gateway: { value: 'URL', description: "The SQL Gateway's REST endpoint" },
+      wait: { description: 'Follow each job to its end' },
+      ...FILE,
+      ...CONFIG,
+      ...VALUES,
+      ...LOGGING,
+    },
+    load: () => import('./submit.js'),
   },
   init: {
     summary: 'Write a commented millrace.yaml',

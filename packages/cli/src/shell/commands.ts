@@ -60,6 +60,15 @@ export const SHELL_COMMANDS: ReadonlyMap<string, ShellCommand> = new Map<string,
       },
     },
   ],
+  [
+    '!pipeline',
+    {
+      operand: 'STATEMENT;',
+      summary: 'Print the statement as a script for Apache Flink, and do not run it',
+      takesStatement: true,
+      run: (statement, { runSql }) => runSql(`!pipeline ${statement}`),
+    },
+  ],
   ['!help', { summary: 'Show this', run: (_, { output }) => output.write(help()) }],
   ['!quit', { summary: 'Leave the shell, as Ctrl-D does', run: (_, { quit }) => quit() }],
 ]);

@@ -1,6 +1,7 @@
 import type { Column, RowKind, TableStream, Value } from '@millrace/core';
 import type { BinaryForm } from '../formats/format.js';
 import type { RecordCursor } from '../records/batch.js';
+import type { Binding, Side } from './record-layout.js';
 
 /** Gives a record's rows to `emit`, each with a value for every column. If it throws, it has given none. */
 export type RecordDecoder = (
@@ -33,6 +34,8 @@ export interface Layout {
   decoder(wanted: readonly string[]): RecordDecoder;
   /** Where decoding is no more than copying, it says what to copy. */
   binary?(wanted: readonly string[]): BinaryLayout | undefined;
+  /** Where a record is a row: its two sides, and the place of each column in them. */
+  readonly parts?: { readonly key: Side; readonly value: Side; readonly bindings: readonly Binding[] };
   /** A change topic has none. */
   encoder?(columns: readonly string[]): Promise<RecordEncoder>;
   /** A field of the schema that no column shows, and that rewriting a record would lose. */

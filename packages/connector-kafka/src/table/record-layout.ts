@@ -41,7 +41,7 @@ interface Place {
 }
 
 /** A column of the primary key may lie in both. It is then read from the key, which a tombstone has too. */
-interface Binding {
+export interface Binding {
   readonly column: Column;
   readonly key?: Place;
   readonly value?: Place;
@@ -72,6 +72,7 @@ export function recordLayout(sides: Sides): Layout {
     changes: primaryKey.length > 0 ? 'upsert' : 'append',
     formats: { format: value.name, ...(sides.showsKey && { 'key.format': key.name }) },
     undeclaredField: isFixed ? unlisted.find((leaf) => leaf.value)?.column.name : undefined,
+    parts: { key, value, bindings },
     decoder: (wanted) => decoder(bindings, sides, wanted),
     binary: (wanted) => binaryLayout(bindings, sides, wanted),
     encoder: (columns) =>

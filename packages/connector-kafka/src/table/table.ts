@@ -2,6 +2,7 @@ import { describePredicate, type StatementContext, type Table } from '@millrace/
 import type { Catalog } from '../catalog.js';
 import type { Topic } from '../client/cluster.js';
 import { listOffsets } from '../client/offsets.js';
+import { flinkTable } from '../flink/table.js';
 import { canPush } from '../read/filters.js';
 import { scanTopic } from '../read/scan.js';
 import { topicStream } from '../read/stream.js';
@@ -41,6 +42,7 @@ export async function openTable(
       ...filters.map((filter) => `only where ${describePredicate(filter)}`),
       ...(layout.changes === 'append' ? [] : ['reduced to the rows that the changes leave']),
     ],
+    flink: (use, context) => flinkTable(source, use, context),
     stream: topicStream(source),
     ...(layout.encoder ? { writer: topicWriter(source) } : { changelog: true }),
   };

@@ -3,6 +3,7 @@ import type { FilterGrade, Predicate } from '../predicate.js';
 import type { Column } from '../types/column.js';
 import type { StatementContext } from './context.js';
 import type { PartitionField } from './ddl.js';
+import type { FlinkTable, FlinkUse } from './flink.js';
 import type { Scan, ScanRequest } from './scan.js';
 import type { TableStream } from './stream.js';
 import type { TableWriter } from './write.js';
@@ -41,6 +42,8 @@ export interface Table {
   locate?(column: string, text: string, context: StatementContext): Promise<string | undefined>;
   /** The place of each of these rows, which are counted from 1 in the order of a scan with no filter. */
   places?(rows: readonly number[], context: StatementContext): Promise<readonly string[]>;
+  /** Describes the table for a job on Apache Flink, and changes nothing. Without it, such a job is refused. */
+  flink?(use: FlinkUse, context: StatementContext): FlinkTable;
   readonly writer?: TableWriter;
   readonly stream?: TableStream;
   /** It is a log of another table's changes, so even a bounded INSERT reads `stream` and applies its deletes. */

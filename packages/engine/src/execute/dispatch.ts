@@ -23,6 +23,10 @@ const ddlResult = ({ alreadyApplied }: WriteResult): StatementResult => ({ kind:
 export async function dispatch(run: Run, statement: Statement, text: Fragment): Promise<StatementResult> {
   const fingerprint = (): string => fingerprintOf(run, text);
   const receipt = (): Receipt | undefined => run.call.nextReceipt(fingerprint);
+  if (statement.kind === 'pipeline' || run.options.translator?.translatesAll) {
+    const result = await (await import('../export/translate.js')).translate(run, statement);
+    if (result || statement.kind === 'pipeline') return result ?? DONE;
+  }
   switch (statement.kind) {
     case 'query':
       return runQuery(run, statement.query);

@@ -128,6 +128,23 @@ export const PIPELINE_NAME = setting(
   "The name of a continuous job. By default it is a hash of the job's statement",
 );
 
+export const PARALLELISM = setting(
+  'parallelism.default',
+  parsers.integer(1),
+  'The parallelism of a job on Flink',
+);
+export const CHECKPOINT_DIRECTORY = setting(
+  'execution.checkpointing.dir',
+  parsers.string,
+  'Where a job on Flink keeps its checkpoints',
+);
+export const WATERMARK_DELAY = withDefault(
+  'flink.watermark-delay',
+  parsers.duration,
+  '1 min',
+  'How long a time window on Flink waits for rows that are out of order',
+);
+
 export const ENGINE_SETTINGS: readonly Setting[] = [
   RETRY_POLICY,
   RETRY_ATTEMPTS,
@@ -148,4 +165,7 @@ export const ENGINE_SETTINGS: readonly Setting[] = [
   BATCH_ROWS,
   RESTART_TIMEOUT,
   PIPELINE_NAME,
+  PARALLELISM,
+  CHECKPOINT_DIRECTORY,
+  WATERMARK_DELAY,
 ];

@@ -18,7 +18,9 @@ export function parseStatement(fragment: Fragment): Statement {
   cursor.index = 0;
   const statement = cursor.accept('EXPLAIN')
     ? ({ kind: 'explain', analyze: cursor.accept('ANALYZE'), statement: parse(cursor) } as const)
-    : parse(cursor);
+    : cursor.accept('! PIPELINE')
+      ? ({ kind: 'pipeline', statement: parse(cursor) } as const)
+      : parse(cursor);
   cursor.expectEnd();
   return statement;
 }

@@ -4,8 +4,21 @@ import type { Fragment } from './script.js';
 
 // Statements are ours. The queries and expressions inside them stay tokens, for DuckDB's parser.
 
+/** `!pipeline <statement>`. */
+export interface Pipeline {
+  readonly kind: 'pipeline';
+  readonly statement: Statement;
+}
+
 export type Statement =
-  QueryStatement | WriteStatement | DdlStatement | SessionStatement | ShowStatement | Explain | Call;
+  | Pipeline
+  | QueryStatement
+  | WriteStatement
+  | DdlStatement
+  | SessionStatement
+  | ShowStatement
+  | Explain
+  | Call;
 
 export interface QueryStatement {
   readonly kind: 'query';

@@ -1,4 +1,5 @@
 import type { Column, Connector, TableName } from '@millrace/core';
+import type { FlinkConnection } from '../flink.js';
 import type { DdlSyntax } from './ddl.js';
 import type { Connection, Driver } from './driver.js';
 import type { Merging, Staging } from './merging.js';
@@ -36,6 +37,8 @@ export interface Dialect<C extends Connection = Connection, T extends SqlTable =
   readonly ddl?: Partial<DdlSyntax>;
   /** Where the ledger's tables live unless the option `ledger-schema` says. Default: the default schema. */
   readonly ledgerSchema?: string;
+  /** Declares that Flink's JDBC connector has a dialect for this database. */
+  flink?(table: TableName): FlinkConnection;
 }
 
 export interface Metadata<C extends Connection, T extends SqlTable> {

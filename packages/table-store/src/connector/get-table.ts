@@ -10,6 +10,7 @@ import {
 import { FORMATS, TABLE_FORMAT } from '../catalog/formats.js';
 import type { SystemTable } from '../catalog/table-format.js';
 import { labelOf, type OpenTable, type Warehouse } from '../catalog/warehouse.js';
+import { flinkTable } from './flink.js';
 
 /** `t$files`, `t$snapshot$10` and `t$snapshot$10$files`. */
 const VIEW = /^([^$]+)(?:\$snapshot\$(\d+))?(?:\$([a-z_]+))?$/i;
@@ -44,7 +45,8 @@ export async function getTable(
 
 /** SHOW CREATE TABLE must give a statement that makes a table of the same format. */
 async function tableOf({ entry, stored }: OpenTable, version: TableVersion | undefined): Promise<Table> {
-  const table = await stored.table(version);
+  const own = await stored.table(version);
+  const table: Table = { ...own, flink: (use) => flinkTable(entry, own, version, use) };
   return entry.format === FORMATS[0]
     ? table
     : { ...table, properties: { [TABLE_FORMAT]: entry.format.name, ...table.properties } };

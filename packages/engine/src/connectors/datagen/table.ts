@@ -11,6 +11,7 @@ import {
 import { scanOfQuery } from '../relations.js';
 import { storedColumn } from '../rewrite/definition.js';
 import { FieldGenerator } from './fields.js';
+import { flinkDatagen } from './flink.js';
 
 const ENDLESS = Number.MAX_SAFE_INTEGER;
 
@@ -67,6 +68,7 @@ export function datagenTable({ name, columns, properties }: TableDeclaration): T
   return {
     columns: columns.map((column) => storedColumn(column)),
     properties,
+    flink: (use) => flinkDatagen(columns, properties, rowCount < ENDLESS, use),
     async scan({ columns: names, limit = ENDLESS }) {
       const end = Math.min(rowCount, limit);
       if (end < ENDLESS) return scanOfQuery(() => select(names, 0, end));

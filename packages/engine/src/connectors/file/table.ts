@@ -16,6 +16,7 @@ import { indexOfColumn, noRows, once, scanOf, scanOfQuery } from '../relations.j
 import { refusePartitioning, storedColumn } from '../rewrite/definition.js';
 import type { RewriteTarget, TableShape } from '../rewrite/target.js';
 import { insertOf, planRewrite, writeConflict } from '../rewrite/transaction.js';
+import { flinkFile } from './flink.js';
 import { loadFormat, optionsOfExtension, type Encoder, type Format } from './format.js';
 import { lockFile, replaceFile } from './io/atomic.js';
 import { attempt, unlessMissing } from './io/errors.js';
@@ -50,6 +51,7 @@ export async function fileTable(spec: FileSpec, context: StatementContext): Prom
       return scanOfQuery(() => file.contents.select(request.columns, request.limit));
     },
     explainScan: async () => [`Read ${spec.label}${file ? ` as ${file.format}` : ''}`],
+    flink: (use) => flinkFile(spec, file, columns, use, context),
     locate: async (column, text) => file?.contents.locate?.(column, text),
     places: (rows) => placesAt(file?.contents.places?.(), rows),
     writer: { plan: (request, writing) => planWrite(spec, file, shape, request, writing) },

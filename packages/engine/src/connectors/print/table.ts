@@ -78,6 +78,10 @@ export function printTable({ name, columns: declared, properties }: TableDeclara
   return {
     columns: indexOfColumn(columns, ROW_KIND.name) < 0 ? [...columns, ROW_KIND] : columns,
     properties,
+    flink: ({ role }) =>
+      role === 'source'
+        ? unreadable()
+        : { jars: [], options: { connector: 'print', ...properties }, columns },
     scan: async () => unreadable(),
     writer: {
       async plan({ statement, branches, overwrite }, context) {

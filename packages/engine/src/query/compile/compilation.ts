@@ -1,5 +1,5 @@
 import type { Plan } from '../plan/plan.js';
-import type { Slot, TableRead } from '../tree.js';
+import type { Expression, Slot, TableRead } from '../tree.js';
 import type { Typed, Typing } from './typed.js';
 
 /** A table's rows, where DuckDB can read them. */
@@ -16,6 +16,8 @@ export interface Compilation extends Typing {
   readonly staged: Map<TableRead, Staged>;
   /** Filled in as each relation is compiled. */
   readonly slots: Map<Slot, Typed>;
+  /** If present, it is filled in as each expression is compiled. */
+  readonly typed?: Map<Expression, Typed>;
   /** Outside the aggregates of a grouped query: what stands for each key that is carried as text. */
   readonly grouped?: ReadonlyMap<string, Typed>;
 }

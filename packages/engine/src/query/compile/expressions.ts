@@ -26,7 +26,9 @@ import { unify } from './unify.js';
 
 export async function compileExpression(compilation: Compilation, expression: Expression): Promise<Typed> {
   const key = compilation.grouped?.size ? compilation.grouped.get(signatureOf(expression)) : undefined;
-  return key ?? at(expression, () => compileNode(compilation, expression));
+  const value = key ?? (await at(expression, () => compileNode(compilation, expression)));
+  compilation.typed?.set(expression, value);
+  return value;
 }
 
 /** Gives an error that has no position that of the expression. */

@@ -1,0 +1,22 @@
+import { pipelines, type Pipeline } from '@millrace/flink';
+import { openEngine } from '../config/engine.js';
+import { EXIT } from '../exit.js';
+import type { Invocation } from './index.js';
+import { readStatements } from './statements.js';
+
+export async function run(invocation: Invocation): Promise<number> {
+  const jobs = await readPipelines(invocation);
+  await invocation.output.write(jobs.map(({ script }) => script).join('\n'));
+  return EXIT.done;
+}
+
+export async function readPipelines({ args, log }: Invocation): Promise<Pipeline[]> {
+  const params = args.pairs('param');
+  const sql = await readStatements(args);
+  const engine = await openEngine(args);
+  try {
+    return await pipelines(engine, sql, { params, onWarning: (message) => log.warn(message) });
+  } finally {
+    await engine.close();
+  }
+}

@@ -1,0 +1,72 @@
+import { pathToFileURL } from 'node:url';
+import {
+  flinkRefusal,
+  type Column,
+  type FlinkOptions,
+  type FlinkTable,
+  type FlinkUse,
+  type StatementContext,
+} from '@millrace/core';
+import { optionsOfExtension } from './format.js';
+import { isGlob } from './io/paths.js';
+import type { FileOptions } from './options.js';
+import { optionsFor, type FileSpec, type OpenFile } from './source.js';
+
+const PARQUET_JARS = [
+  'org.apache.flink:flink-sql-parquet:1.20.1',
+  'org.apache.hadoop:hadoop-client-api:3.4.1',
+  'org.apache.hadoop:hadoop-client-runtime:3.4.1',
+];
+
+const LOCAL_ONLY = ['skipLines', 'trim', 'decimalSeparator', 'dateOrder', 'dateFormat'] as const;
+
+export function flinkFile(
+  spec: FileSpec,
+  file: OpenFile | undefined,
+  columns: readonly Column[],
+  { role }: FlinkUse,
+  context: StatementContext,
+): FlinkTable {
+  const { label, path, declared } = spec;
+  const options = { delimiter: optionsOfExtension(path)?.delimiter, ...optionsFor(spec, path, context) };
+  const format = options.format ?? file?.format;
+  if (isGlob(label)) throw flinkRefusal(`read the pattern ${label}. Name a file or a directory.`);
+  if (role === 'sink' && file?.writable)
+    throw flinkRefusal(`write into the file ${label}: it adds files to a directory`);
+  if (!declared && format !== 'parquet')
+    throw flinkRefusal(`find the types of ${label}. Declare it WITH ('connector' = 'filesystem').`);
+  if (LOCAL_ONLY.some((key) => options[key]) || (options.encoding ?? 'utf-8') !== 'utf-8')
+    throw flinkRefusal(`heed the encoding, trimming, skipped lines, or number and date formats of ${label}`);
+  return {
+    jars: format === 'parquet' ? PARQUET_JARS : [],
+    // Hadoop's paths, which Flink follows, have no percent escapes.
+    options: {
+      connector: 'filesystem',
+      path: decodeURIComponent(pathToFileURL(path).href),
+      ...formatOptions({ ...options, format }, label),
+    },
+    columns: declared?.columns ?? columns,
+  };
+}
+
+function formatOptions(
+  { format, header, delimiter, quote, nullLiteral }: FileOptions,
+  label: string,
+): FlinkOptions {
+  if (format === 'parquet') return { format, 'parquet.utc-timezone': 'true' };
+  if (format === 'jsonl')
+    return {
+      format: 'json',
+      'json.timestamp-format.standard': 'ISO-8601',
+      'json.encode.decimal-as-plain-number': 'true',
+    };
+  if (format !== 'csv' || header !== false)
+    throw flinkRefusal(`use ${label}: it takes only Parquet, JSON Lines ('jsonl'), and CSV with no header`);
+  return {
+    format,
+    'csv.field-delimiter': delimiter,
+    'csv.quote-character': quote,
+    'csv.null-literal': nullLiteral ?? '',
+    'csv.write-bigdecimal-in-scientific-notation': 'false',
+  };
+}

@@ -1,0 +1,77 @@
+import { MillraceError } from '@millrace/core';
+import type { ExportedStatement, JobSettings, Session, StatementOptions, Translator } from '@millrace/engine';
+import { Queries } from '../sql/queries.js';
+import { Names, quote } from '../sql/text.js';
+import { generatedSink, targetSink } from './sink.js';
+import { shortName, Sources } from './sources.js';
+import { declaration, reference, type JobTable, type Reveal } from './tables.js';
+
+/** One statement as a job for Apache Flink. Printing it shows no secret. */
+export interface Pipeline {
+  /** Flink SQL, with a placeholder for each secret. */
+  readonly script: string;
+  /** Maven coordinates of what the cluster needs beyond a Flink distribution. */
+  readonly jars: readonly string[];
+  /** The script's statements with their secrets filled in, and those secrets. The last statement starts the job. */
+  reveal(): { readonly statements: readonly string[]; readonly secrets: readonly string[] };
+}
+
+export type PipelineOptions = Pick<StatementOptions, 'params' | 'settings' | 'signal' | 'onWarning'>;
+
+/** Lets a script that a session runs have `!pipeline <statement>`. */
+export const flink: Translator = { translate: (statement) => toPipeline(statement).script };
+
+/** A job for each query, INSERT and MERGE. SET, USE and declarations take effect in the session, and nothing is stored. */
+export async function pipelines(session: Session, sql: string, options: PipelineOptions = {}): Promise<Pipeline[]> {
+  const jobs: Pipeline[] = [];
+  const translate = (statement: ExportedStatement): string => jobs[jobs.push(toPipeline(statement)) - 1]!.script;
+  await session.execute(sql, { ...options, dryRun: true, translator: { translatesAll: true, translate } });
+  if (jobs.length === 0) throw new MillraceError('INVALID_STATEMENT', 'A pipeline needs a query, an INSERT or a MERGE');
+  return jobs;
+}
+
+export function toPipeline(statement: ExportedStatement): Pipeline {
+  const { body } = statement;
+  const target = 'target' in body ? body.target.bound : undefined;
+  const sink = 'target' in body ? targetSink(statement, body) : generatedSink(statement, body);
+
+  const names = new Names();
+  const wanted = target ? shortName(target) : 'SINK';
+  const clashes = statement.reads.some(({ bound }) => shortName(bound) === wanted);
+  const sinkTable: JobTable = { name: names.take(clashes ? `${wanted}_sink` : wanted), owner: target?.context.catalog ?? '', flink: sink.flink, extras: [] };
+  const sources = new Sources(statement, (name) => names.take(name === wanted ? `${name}_source` : name));
+  const queries = new Queries(statement, sources);
+  queries.declare(body.with);
+  const insert = `INSERT INTO ${reference(sinkTable)}\n${queries.selectFrom(sink.source, () => sink.list(queries.expressions))}`;
+
+  const tables = [...sources.all, sinkTable];
+  const settings = settingsOf(statement.job, sources.all.some((table) => table.flink.updating));
+  const statements = (reveal: Reveal): string[] => [...settings, ...new Set(tables.map((table) => declaration(table, reveal))), insert];
+  const jars = [...new Set(tables.flatMap((table) => table.flink.jars))].sort();
+  const printed = statements(({ secret }, owner) => `\${${`${owner}_${secret}`.toUpperCase().replace(/\W/g, '_')}}`).map((text) => `${text};`);
+  const header = [
+    `-- A job for Apache Flink 1.20. It needs ${jars.length > 0 ? "these jars in Flink's lib directory:" : 'no further jars.'}`,
+    ...jars.map((jar) => `--   ${jar.replace(/\s/g, ' ')}`),
+  ];
+  return {
+    script: `${[[...header, ...printed.slice(0, settings.length)].join('\n'), ...printed.slice(settings.length)].join('\n\n')}\n`,
+    jars,
+    reveal() {
+      const secrets: string[] = [];
+      return { statements: statements((secret) => secrets[secrets.push(secret.reveal()) - 1]!), secrets };
+    },
+  };
+}
+
+function settingsOf(job: JobSettings, readsUpdates: boolean): string[] {
+  const { checkpointInterval } = job;
+  const settings = {
+    'execution.runtime-mode': checkpointInterval !== undefined || readsUpdates ? 'streaming' : 'batch',
+    'table.local-time-zone': 'UTC',
+    'pipeline.name': job.name,
+    'parallelism.default': job.parallelism,
+    'execution.checkpointing.interval': checkpointInterval && `${checkpointInterval} ms`,
+    'execution.checkpointing.dir': job.checkpointDirectory,
+  };
+  return Object.entries(settings).flatMap(([key, value]) => value === undefined ? [] : [`SET ${quote(key)} = ${quote(String(value))}`]);
+}

@@ -1,0 +1,152 @@
+import { mkdtempSync, readdirSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { inspect } from 'node:util';
+import { afterAll, beforeAll, expect, test } from '@jest/globals';
+import { types, unflattenType, type Connector, type Table } from '@millrace/core';
+import { createEngine, memory, type Engine } from '@millrace/engine';
+import { flink, pipelines } from '@millrace/flink';
+import { tableStore } from '@millrace/table-store';
+
+const columns = [
+  { name: 'id', type: types.integer },
+  { name: 'document$actorUrn', type: types.string },
+  { name: 'document$at', type: types.timestamp(3) },
+];
+
+const untouched = (): never => {
+  throw new Error('A pipeline reads and writes no rows');
+};
+
+/** A third party's connector, whose tables are nested and have a password. */
+const nested: Connector = {
+  spiVersion: 1,
+  name: 'nested',
+  defaultSchema: async () => 'default',
+  listSchemas: async () => ['default'],
+  listTables: async () => ['clicks'],
+  getTable: async ({ table }): Promise<Table> => ({
+    columns,
+    primaryKey: ['id'],
+    scan: untouched,
+    writer: { plan: untouched },
+    flink: ({ upsert }) => ({
+      jars: ['org.example:nested:1'],
+      options: { connector: 'nested', table, password: { secret: 'password', reveal: () => "hun'ter2" } },
+      columns: unflattenType(columns).fields,
+      primaryKey: upsert ? ['id'] : undefined,
+      places: new Map(columns.map(({ name }) => [name, { paths: [name.split('$')] }])),
+    }),
+  }),
+};
+
+const warehouse = mkdtempSync(join(tmpdir(), 'millrace-flink-'));
+let engine: Engine;
+beforeAll(async () => {
+  engine = await createEngine({ catalogs: { events: nested, m: memory({}), lake: tableStore({ warehouse }) } });
+  await engine.execute('CREATE TABLE m.t (id INTEGER); CREATE TABLE lake.totals (id INTEGER, n BIGINT, PRIMARY KEY (id) NOT ENFORCED); USE events');
+});
+afterAll(async () => {
+  await engine.close();
+  rmSync(warehouse, { recursive: true });
+});
+
+const jobOf = async (sql: string, options = {}) => (await pipelines(engine, sql, options))[0]!;
+const scriptOf = async (sql: string, options = {}) => (await jobOf(sql, options)).script;
+
+test('a flat query reads a nested source into a flat sink', async () => {
+  expect(await scriptOf('SELECT "document$actorUrn" FROM events.default.clicks')).toBe(`-- A job for Apache Flink 1.20. It needs these jars in Flink's lib directory:
+--   org.example:nested:1
+SET 'execution.runtime-mode' = 'batch';
+SET 'table.local-time-zone' = 'UTC';
+
+CREATE TABLE IF NOT EXISTS \`clicks\` (
+  \`id\` INT,
+  \`document\` ROW<\`actorUrn\` STRING, \`at\` TIMESTAMP(3)>
+) WITH (
+  'connector' = 'nested',
+  'table' = 'clicks',
+  'password' = '\${EVENTS_PASSWORD}'
+);
+
+CREATE TABLE IF NOT EXISTS \`SINK\` (
+  \`document_actorUrn\` STRING
+) WITH (
+  'connector' = 'print'
+);
+
+INSERT INTO \`SINK\`
+SELECT
+  \`clicks\`.\`document\`.\`actorUrn\` AS \`document_actorUrn\`
+FROM \`clicks\` AS \`clicks\`;
+`);
+});
+
+test('an INSERT rebuilds nested rows, and tells a sink from a source of the same name', async () => {
+  const script = await scriptOf('INSERT INTO clicks (id, "document$actorUrn") SELECT id, "document$actorUrn" FROM clicks');
+  expect(script).toContain('INSERT INTO `clicks_sink`');
+  expect(script).toContain('ROW(`clicks_source`.`document`.`actorUrn`, CAST(NULL AS TIMESTAMP(3))) AS `document`');
+});
+
+test('a secret is only in the revealed statements', async () => {
+  const job = await jobOf('SELECT id FROM clicks');
+  expect(inspect(job, { depth: null }) + JSON.stringify(job)).not.toContain('ter2');
+  expect(job.reveal().statements.join()).toContain("'password' = 'hun''ter2'");
+});
+
+test('names and values stay data', async () => {
+  const script = await scriptOf('SELECT $text AS "a`; b" FROM "it\'s`"', { params: { text: "';\nDROP" } });
+  expect(script).toContain("U&''';\\000aDROP' AS STRING) AS `a``; b`");
+  expect(script).toContain("FROM `it's```");
+  expect(script).toContain("'table' = 'it''s`'");
+});
+
+test('a plain upsert becomes an INSERT into a keyed sink, and nothing is written', async () => {
+  const files = () => readdirSync(warehouse, { recursive: true });
+  const before = files();
+  const sql = `MERGE INTO lake.totals t USING (SELECT id, count(*) AS n FROM clicks GROUP BY id) s ON s.id = t.id
+    WHEN MATCHED THEN UPDATE SET n = s.n WHEN NOT MATCHED THEN INSERT VALUES (s.id, s.n)`;
+  const script = await scriptOf(sql);
+  expect(script).toContain(`'warehouse' = 'file://${warehouse}'`);
+  expect(script).toContain('INSERT INTO `lake`.`default`.`totals`');
+  expect(await scriptOf(sql)).toBe(script);
+  expect(files()).toEqual(before);
+});
+
+test('a continuous job takes its settings, and a time bucket becomes a window', async () => {
+  const settings = { 'execution.checkpointing.interval': '10 s', 'parallelism.default': 4, 'flink.watermark-delay': '5 s' };
+  const script = await scriptOf(`SELECT time_bucket(INTERVAL '5 minutes', "document$at") AS start, count(*) AS n FROM clicks GROUP BY 1`, { settings });
+  expect(script).toContain("SET 'parallelism.default' = '4';\nSET 'execution.checkpointing.interval' = '10000 ms';");
+  expect(script).toContain("- INTERVAL '5' SECOND");
+  expect(script).toContain('TABLE(TUMBLE(TABLE `clicks`');
+});
+
+test('!pipeline gives a script among statements that run', async () => {
+  const lines = [];
+  for await (const row of engine.query('INSERT INTO m.t VALUES (1); !pipeline SELECT id FROM clicks', { translator: flink })) lines.push(row.pipeline);
+  expect(`${lines.join('\n')}\n`).toBe(await scriptOf('SELECT id FROM clicks'));
+});
+
+const merge = (on: string, clauses: string) => `MERGE INTO lake.totals t USING clicks s ON ${on} ${clauses}`;
+const INSERT = 'WHEN NOT MATCHED THEN INSERT VALUES (s.id, 1)';
+
+test.each([
+  ['SELECT * FROM m.t', 'describes no Flink table'],
+  ['DROP TABLE lake.totals', 'DROP TABLE cannot be part'],
+  ['DELETE FROM lake.totals', 'run DELETE'],
+  ['INSERT OVERWRITE lake.totals SELECT 1, 2', 'INSERT OVERWRITE'],
+  ['INSERT INTO lake.totals SELECT id, 1.5 FROM clicks', 'CAST the value'],
+  ['SELECT reverse("document$actorUrn") FROM clicks', 'the function reverse'],
+  ['SELECT TRY_CAST("document$actorUrn" AS INTEGER) FROM clicks', 'TRY_CAST'],
+  ['SELECT CAST("document$at" AS VARCHAR) FROM clicks', 'convert TIMESTAMP(3)'],
+  ['SELECT substring("document$actorUrn", id) FROM clicks', 'a constant of at least 1'],
+  ['SELECT sum(id) OVER (ORDER BY id) FROM clicks', 'sum OVER'],
+  ['SELECT id, id FROM clicks', 'two columns called id'],
+  ['SELECT DISTINCT ON (id) id FROM clicks', 'DISTINCT ON'],
+  [merge('t.id = s.id', `WHEN MATCHED THEN DELETE ${INSERT}`), 'other clauses'],
+  [merge('t.id = s.id', `WHEN MATCHED THEN UPDATE SET n = t.n + 1 ${INSERT}`), 'updates n otherwise'],
+  [merge('t.id = s.id', `WHEN MATCHED AND t.n > 0 THEN UPDATE SET n = 1 ${INSERT}`), 'a condition'],
+  [merge('t.id = s.id + 1', `WHEN MATCHED THEN UPDATE SET n = 1 ${INSERT}`), 'anything but the key'],
+])('refuses %s', async (sql, words) => {
+  await expect(scriptOf(sql)).rejects.toMatchObject({ code: 'NOT_SUPPORTED', message: expect.stringContaining(words) });
+});
