@@ -25,6 +25,9 @@ export default {
       before: () => rm(warehouse, { recursive: true, force: true }),
       command: millrace(
         'sql',
+        // DuckDB uses what memory it is allowed, so only a limit shows whether the rest stays level.
+        '--set',
+        'memory-limit=256 MB',
         `CREATE SCHEMA lake.s; CREATE TABLE lake.s.clicks AS SELECT * FROM events.default.${topic} ${filter}`,
       ),
       options: { cwd: dir },
