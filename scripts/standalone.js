@@ -24,11 +24,17 @@ function destination(directory) {
 }
 
 function copyDependencies(dependent) {
-  const { dependencies, optionalDependencies = {}, peerDependencies, peerDependenciesMeta } = manifestOf(dependent);
+  const {
+    dependencies,
+    optionalDependencies = {},
+    peerDependencies,
+    peerDependenciesMeta,
+  } = manifestOf(dependent);
   const { resolve } = createRequire(join(dependent, 'package.json'));
   const wanted = { ...peerDependencies, ...dependencies, ...optionalDependencies };
   for (const [name, range] of Object.entries(wanted)) {
-    if (leftToNpm[name] === range || (peerDependenciesMeta?.[name]?.optional && !dependencies?.[name])) continue;
+    if (leftToNpm[name] === range || (peerDependenciesMeta?.[name]?.optional && !dependencies?.[name]))
+      continue;
     // With a file's name, a package that is named like one of Node's own modules is looked for too.
     const found = resolve
       .paths(`${name}/package.json`)
@@ -56,7 +62,9 @@ for (const { folder, directory, manifest } of packages) {
   copyDependencies(directory);
 
   // `millrace/engine` stands for `@millrace/engine`.
-  const hasDefault = /^export default |\bdefault(,| })/m.test(readFileSync(join(directory, 'dist/index.js'), 'utf8'));
+  const hasDefault = /^export default |\bdefault(,| })/m.test(
+    readFileSync(join(directory, 'dist/index.js'), 'utf8'),
+  );
   const entry = ['*', ...(hasDefault ? ['{ default }'] : [])]
     .map((names) => `export ${names} from '${manifest.name}';\n`)
     .join('');
