@@ -43,8 +43,12 @@ const nested: Connector = {
 const warehouse = mkdtempSync(join(tmpdir(), 'millrace-flink-'));
 let engine: Engine;
 beforeAll(async () => {
-  engine = await createEngine({ catalogs: { events: nested, m: memory({}), lake: tableStore({ warehouse }) } });
-  await engine.execute('CREATE TABLE m.t (id INTEGER); CREATE TABLE lake.totals (id INTEGER, n BIGINT, PRIMARY KEY (id) NOT ENFORCED); USE events');
+  engine = await createEngine({
+    catalogs: { events: nested, m: memory({}), lake: tableStore({ warehouse }) },
+  });
+  await engine.execute(
+    'CREATE TABLE m.t (id INTEGER); CREATE TABLE lake.totals (id INTEGER, n BIGINT, PRIMARY KEY (id) NOT ENFORCED); USE events',
+  );
 });
 afterAll(async () => {
   await engine.close();
@@ -55,7 +59,8 @@ const jobOf = async (sql: string, options = {}) => (await pipelines(engine, sql,
 const scriptOf = async (sql: string, options = {}) => (await jobOf(sql, options)).script;
 
 test('a flat query reads a nested source into a flat sink', async () => {
-  expect(await scriptOf('SELECT "document$actorUrn" FROM events.default.clicks')).toBe(`-- A job for Apache Flink 1.20. It needs these jars in Flink's lib directory:
+  expect(await scriptOf('SELECT "document$actorUrn" FROM events.default.clicks'))
+    .toBe(`-- A job for Apache Flink 1.20. It needs these jars in Flink's lib directory:
 --   org.example:nested:1
 SET 'execution.runtime-mode' = 'batch';
 SET 'table.local-time-zone' = 'UTC';
@@ -83,9 +88,13 @@ FROM \`clicks\` AS \`clicks\`;
 });
 
 test('an INSERT rebuilds nested rows, and tells a sink from a source of the same name', async () => {
-  const script = await scriptOf('INSERT INTO clicks (id, "document$actorUrn") SELECT id, "document$actorUrn" FROM clicks');
+  const script = await scriptOf(
+    'INSERT INTO clicks (id, "document$actorUrn") SELECT id, "document$actorUrn" FROM clicks',
+  );
   expect(script).toContain('INSERT INTO `clicks_sink`');
-  expect(script).toContain('ROW(`clicks_source`.`document`.`actorUrn`, CAST(NULL AS TIMESTAMP(3))) AS `document`');
+  expect(script).toContain(
+    'ROW(`clicks_source`.`document`.`actorUrn`, CAST(NULL AS TIMESTAMP(3))) AS `document`',
+  );
 });
 
 test('a secret is only in the revealed statements', async () => {
@@ -114,16 +123,28 @@ test('a plain upsert becomes an INSERT into a keyed sink, and nothing is written
 });
 
 test('a continuous job takes its settings, and a time bucket becomes a window', async () => {
-  const settings = { 'execution.checkpointing.interval': '10 s', 'parallelism.default': 4, 'flink.watermark-delay': '5 s' };
-  const script = await scriptOf(`SELECT time_bucket(INTERVAL '5 minutes', "document$at") AS start, count(*) AS n FROM clicks GROUP BY 1`, { settings });
-  expect(script).toContain("SET 'parallelism.default' = '4';\nSET 'execution.checkpointing.interval' = '10000 ms';");
+  const settings = {
+    'execution.checkpointing.interval': '10 s',
+    'parallelism.default': 4,
+    'flink.watermark-delay': '5 s',
+  };
+  const script = await scriptOf(
+    `SELECT time_bucket(INTERVAL '5 minutes', "document$at") AS start, count(*) AS n FROM clicks GROUP BY 1`,
+    { settings },
+  );
+  expect(script).toContain(
+    "SET 'parallelism.default' = '4';\nSET 'execution.checkpointing.interval' = '10000 ms';",
+  );
   expect(script).toContain("- INTERVAL '5' SECOND");
   expect(script).toContain('TABLE(TUMBLE(TABLE `clicks`');
 });
 
 test('!pipeline gives a script among statements that run', async () => {
   const lines = [];
-  for await (const row of engine.query('INSERT INTO m.t VALUES (1); !pipeline SELECT id FROM clicks', { translator: flink })) lines.push(row.pipeline);
+  for await (const row of engine.query('INSERT INTO m.t VALUES (1); !pipeline SELECT id FROM clicks', {
+    translator: flink,
+  }))
+    lines.push(row.pipeline);
   expect(`${lines.join('\n')}\n`).toBe(await scriptOf('SELECT id FROM clicks'));
 });
 
@@ -148,5 +169,8 @@ test.each([
   [merge('t.id = s.id', `WHEN MATCHED AND t.n > 0 THEN UPDATE SET n = 1 ${INSERT}`), 'a condition'],
   [merge('t.id = s.id + 1', `WHEN MATCHED THEN UPDATE SET n = 1 ${INSERT}`), 'anything but the key'],
 ])('refuses %s', async (sql, words) => {
-  await expect(scriptOf(sql)).rejects.toMatchObject({ code: 'NOT_SUPPORTED', message: expect.stringContaining(words) });
+  await expect(scriptOf(sql)).rejects.toMatchObject({
+    code: 'NOT_SUPPORTED',
+    message: expect.stringContaining(words),
+  });
 });

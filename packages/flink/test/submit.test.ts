@@ -14,7 +14,8 @@ async function submitted(result: () => [number, object]) {
   const server = createServer(async (request, response) => {
     const { statement } = JSON.parse((await text(request)) || '{}');
     requests.push(statement ?? request.method);
-    const [status, body] = request.method === 'GET' ? result() : [200, { sessionHandle: 's', operationHandle: 'o' }];
+    const [status, body] =
+      request.method === 'GET' ? result() : [200, { sessionHandle: 's', operationHandle: 'o' }];
     response.writeHead(status, { connection: 'close' }).end(JSON.stringify(body));
   }).listen(0, '127.0.0.1');
   await once(server, 'listening');
@@ -26,7 +27,10 @@ async function submitted(result: () => [number, object]) {
 
 test('sends each statement once the one before is done, and closes its session', async () => {
   let asked = 0;
-  const { outcome, requests } = await submitted(() => [200, asked++ === 0 ? { resultType: 'NOT_READY' } : { resultType: 'PAYLOAD', jobID: 'abc' }]);
+  const { outcome, requests } = await submitted(() => [
+    200,
+    asked++ === 0 ? { resultType: 'NOT_READY' } : { resultType: 'PAYLOAD', jobID: 'abc' },
+  ]);
   expect(outcome).toBe('abc');
   expect(requests).toEqual(['POST', statements[0], 'GET', 'GET', statements[1], 'GET', 'DELETE']);
 });

@@ -1,4 +1,11 @@
-import { displayName, flinkRefusal, typeName, type FlinkTable, type FlinkUse, type TableName } from '@millrace/core';
+import {
+  displayName,
+  flinkRefusal,
+  typeName,
+  type FlinkTable,
+  type FlinkUse,
+  type TableName,
+} from '@millrace/core';
 import type { Dialect } from './dialect/dialect.js';
 import type { SqlTable } from './dialect/table.js';
 
@@ -17,17 +24,21 @@ export interface FlinkConnection {
 }
 
 /** What Flink's JDBC dialects carry exactly. They would shift an instant by the zone of the JVM. */
-const CARRIED = new Set('boolean tinyint smallint integer bigint real double decimal string binary date timestamp'.split(' '));
+const CARRIED = new Set(
+  'boolean tinyint smallint integer bigint real double decimal string binary date timestamp'.split(' '),
+);
 
 /** Only the columns in use are declared, so the database's defaults fill the others. */
 export function flinkTable(dialect: Dialect, table: SqlTable, use: FlinkUse): FlinkTable {
   if (!dialect.flink) throw flinkRefusal(`use a table of the ${dialect.name} connector`);
   const { driver, url, table: name, user, password, plainName } = dialect.flink(table.name);
   const used = table.columns.filter((column) => use.columns.includes(column.name));
-  const columns = used.length > 0 ? used : table.columns.filter(({ type }) => CARRIED.has(type.kind)).slice(0, 1);
+  const columns =
+    used.length > 0 ? used : table.columns.filter(({ type }) => CARRIED.has(type.kind)).slice(0, 1);
   for (const column of columns) {
     const label = `the column ${displayName(table.name.table, column.name)}`;
-    if (!CARRIED.has(column.type.kind)) throw flinkRefusal(`carry ${label}, of type ${typeName(column.type)}, over JDBC`);
+    if (!CARRIED.has(column.type.kind))
+      throw flinkRefusal(`carry ${label}, of type ${typeName(column.type)}, over JDBC`);
     if (plainName?.test(column.name) === false) throw flinkRefusal(`name ${label}, which needs quotes`);
   }
   return {

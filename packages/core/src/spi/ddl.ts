@@ -70,6 +70,10 @@ export type Alteration =
       readonly place?: ColumnPlace;
     }
   | { readonly kind: 'add-partition-field' | 'drop-partition-field'; readonly field: PartitionField }
-  | { readonly kind: 'replace-partition-field'; readonly field: PartitionField; readonly with: PartitionField }
+  | {
+      readonly kind: 'replace-partition-field';
+      readonly field: PartitionField;
+      readonly with: PartitionField;
+    }
   | { readonly kind: 'set-properties'; readonly properties: Properties }
   | { readonly kind: 'reset-properties'; readonly keys: readonly string[] };

@@ -25,7 +25,10 @@ export class GatewaySession {
   ) {
     const url = URL.canParse(gateway) ? new URL(gateway.replace(/\/*$/, '/')) : undefined;
     if (!url || !/^https?:$/.test(url.protocol) || url.username || url.password)
-      throw new MillraceError('INVALID_CONFIG', 'The gateway must be an http or https URL with no login, such as http://localhost:8083');
+      throw new MillraceError(
+        'INVALID_CONFIG',
+        'The gateway must be an http or https URL with no login, such as http://localhost:8083',
+      );
     this.base = url;
   }
 
@@ -40,7 +43,10 @@ export class GatewaySession {
     const { operationHandle } = await this.request('POST', '/statements', { statement });
     if (operationHandle === undefined) throw this.stranger();
     for (let pause = POLL_MILLISECONDS; ; pause = Math.min(pause * 1.2, LONGEST_POLL_MILLISECONDS)) {
-      const { resultType, jobID } = await this.request('GET', `/operations/${encodeURIComponent(operationHandle)}/result/0`);
+      const { resultType, jobID } = await this.request(
+        'GET',
+        `/operations/${encodeURIComponent(operationHandle)}/result/0`,
+      );
       if (resultType !== 'NOT_READY') return jobID;
       await meanwhile?.();
       await sleep(pause, this.signal);
@@ -49,7 +55,11 @@ export class GatewaySession {
 
   /** A job outlives its session. One that cannot be closed expires. */
   async close(): Promise<void> {
-    await fetch(new URL(this.path, this.base), { method: 'DELETE', redirect: 'error', signal: AbortSignal.timeout(5000) }).then(
+    await fetch(new URL(this.path, this.base), {
+      method: 'DELETE',
+      redirect: 'error',
+      signal: AbortSignal.timeout(5000),
+    }).then(
       (response) => response.body?.cancel(),
       () => undefined,
     );
@@ -69,21 +79,32 @@ export class GatewaySession {
       [status, text] = [response.status, await response.text()];
     } catch (error) {
       throwIfCancelled(this.signal);
-      throw new MillraceError('CONNECTION_FAILED', `The SQL Gateway at ${this.base.host} cannot be reached: ${messageOf((error as Error).cause ?? error)}`);
+      throw new MillraceError(
+        'CONNECTION_FAILED',
+        `The SQL Gateway at ${this.base.host} cannot be reached: ${messageOf((error as Error).cause ?? error)}`,
+      );
     }
     const reply = parsed(text);
     if (reply && status === 200) return reply;
     if (!Array.isArray(reply?.errors) || (status === 404 && path === '')) throw this.stranger(status);
-    throw new MillraceError('EXTERNAL_ERROR', `Flink says: ${causesOf(this.masked(reply.errors.join('\n')))}`);
+    throw new MillraceError(
+      'EXTERNAL_ERROR',
+      `Flink says: ${causesOf(this.masked(reply.errors.join('\n')))}`,
+    );
   }
 
   private masked(text: string): string {
-    const spellings = this.secrets.filter(Boolean).flatMap((secret) => [secret.replaceAll("'", "''"), secret]);
+    const spellings = this.secrets
+      .filter(Boolean)
+      .flatMap((secret) => [secret.replaceAll("'", "''"), secret]);
     return spellings.reduce((rest, secret) => rest.replaceAll(secret, '***'), text);
   }
 
   private stranger(status = 200): MillraceError {
-    return new MillraceError('CONNECTION_FAILED', `${this.base.host} answers (HTTP ${status}), but not as a SQL Gateway does. Its usual port is 8083.`);
+    return new MillraceError(
+      'CONNECTION_FAILED',
+      `${this.base.host} answers (HTTP ${status}), but not as a SQL Gateway does. Its usual port is 8083.`,
+    );
   }
 }
 
@@ -99,7 +120,19 @@ function parsed(text: string): Reply | undefined {
 function causesOf(trace: string): string {
   const causes = trace
     .split(/^Caused by: /m)
-    .map((cause) => cause.split(/^\s+(?:at |\.\.\. \d+ more)/m)[0]!.replace(/^(?:[\w$]+(?:\.[\w$]+)+: )+/, '').trim())
-    .filter((cause, index) => index === 0 || !/^(Failed to (execute the operation|fetchResults)|Recovery is suppressed)/.test(cause));
-  return [...new Set(causes.length > 1 ? causes.slice(1) : causes)].slice(-2).map((cause) => cause.slice(0, 1500)).join('\n');
+    .map((cause) =>
+      cause
+        .split(/^\s+(?:at |\.\.\. \d+ more)/m)[0]!
+        .replace(/^(?:[\w$]+(?:\.[\w$]+)+: )+/, '')
+        .trim(),
+    )
+    .filter(
+      (cause, index) =>
+        index === 0 ||
+        !/^(Failed to (execute the operation|fetchResults)|Recovery is suppressed)/.test(cause),
+    );
+  return [...new Set(causes.length > 1 ? causes.slice(1) : causes)]
+    .slice(-2)
+    .map((cause) => cause.slice(0, 1500))
+    .join('\n');
 }

@@ -15,12 +15,17 @@ export interface SubmitOptions {
 }
 
 /** Starts the job, and gives its id. */
-export async function submit(pipeline: Pipeline, { gateway, wait = false, onStarted, signal = new AbortController().signal }: SubmitOptions): Promise<string> {
+export async function submit(
+  pipeline: Pipeline,
+  { gateway, wait = false, onStarted, signal = new AbortController().signal }: SubmitOptions,
+): Promise<string> {
   const { statements, secrets } = pipeline.reveal();
   const session = new GatewaySession(gateway, secrets, signal);
   // The gateway tells why a job failed only if it waits for the job itself, and then gives the id last. So we choose the id.
   const chosen = randomBytes(16).toString('hex');
-  await session.open(wait ? { 'table.dml-sync': 'true', '$internal.pipeline.job-id': chosen } : { 'table.dml-sync': 'false' });
+  await session.open(
+    wait ? { 'table.dml-sync': 'true', '$internal.pipeline.job-id': chosen } : { 'table.dml-sync': 'false' },
+  );
   let started: string | undefined;
   let asked = performance.now();
   const announce = async (id: string): Promise<void> => {
@@ -29,7 +34,10 @@ export async function submit(pipeline: Pipeline, { gateway, wait = false, onStar
   };
   const lookForJob = async (): Promise<void> => {
     if (started !== undefined || performance.now() - asked < 2000) return;
-    const exists = await session.execute(`DESCRIBE JOB '${chosen}'`).then(() => true, () => false);
+    const exists = await session.execute(`DESCRIBE JOB '${chosen}'`).then(
+      () => true,
+      () => false,
+    );
     asked = performance.now();
     if (exists) await announce(chosen);
   };
@@ -41,7 +49,12 @@ export async function submit(pipeline: Pipeline, { gateway, wait = false, onStar
     return id;
   } catch (error) {
     if (!signal.aborted) throw error;
-    throw new MillraceError('CANCELLED', started ? `The job ${started} goes on running on Flink` : 'Cancelled. If Flink had the job already, it goes on running.');
+    throw new MillraceError(
+      'CANCELLED',
+      started
+        ? `The job ${started} goes on running on Flink`
+        : 'Cancelled. If Flink had the job already, it goes on running.',
+    );
   } finally {
     await session.close();
   }

@@ -22,11 +22,17 @@ export type PipelineOptions = Pick<StatementOptions, 'params' | 'settings' | 'si
 export const flink: Translator = { translate: (statement) => toPipeline(statement).script };
 
 /** A job for each query, INSERT and MERGE. SET, USE and declarations take effect in the session, and nothing is stored. */
-export async function pipelines(session: Session, sql: string, options: PipelineOptions = {}): Promise<Pipeline[]> {
+export async function pipelines(
+  session: Session,
+  sql: string,
+  options: PipelineOptions = {},
+): Promise<Pipeline[]> {
   const jobs: Pipeline[] = [];
-  const translate = (statement: ExportedStatement): string => jobs[jobs.push(toPipeline(statement)) - 1]!.script;
+  const translate = (statement: ExportedStatement): string =>
+    jobs[jobs.push(toPipeline(statement)) - 1]!.script;
   await session.execute(sql, { ...options, dryRun: true, translator: { translatesAll: true, translate } });
-  if (jobs.length === 0) throw new MillraceError('INVALID_STATEMENT', 'A pipeline needs a query, an INSERT or a MERGE');
+  if (jobs.length === 0)
+    throw new MillraceError('INVALID_STATEMENT', 'A pipeline needs a query, an INSERT or a MERGE');
   return jobs;
 }
 
@@ -38,17 +44,31 @@ export function toPipeline(statement: ExportedStatement): Pipeline {
   const names = new Names();
   const wanted = target ? shortName(target) : 'SINK';
   const clashes = statement.reads.some(({ bound }) => shortName(bound) === wanted);
-  const sinkTable: JobTable = { name: names.take(clashes ? `${wanted}_sink` : wanted), owner: target?.context.catalog ?? '', flink: sink.flink, extras: [] };
+  const sinkTable: JobTable = {
+    name: names.take(clashes ? `${wanted}_sink` : wanted),
+    owner: target?.context.catalog ?? '',
+    flink: sink.flink,
+    extras: [],
+  };
   const sources = new Sources(statement, (name) => names.take(name === wanted ? `${name}_source` : name));
   const queries = new Queries(statement, sources);
   queries.declare(body.with);
   const insert = `INSERT INTO ${reference(sinkTable)}\n${queries.selectFrom(sink.source, () => sink.list(queries.expressions))}`;
 
   const tables = [...sources.all, sinkTable];
-  const settings = settingsOf(statement.job, sources.all.some((table) => table.flink.updating));
-  const statements = (reveal: Reveal): string[] => [...settings, ...new Set(tables.map((table) => declaration(table, reveal))), insert];
+  const settings = settingsOf(
+    statement.job,
+    sources.all.some((table) => table.flink.updating),
+  );
+  const statements = (reveal: Reveal): string[] => [
+    ...settings,
+    ...new Set(tables.map((table) => declaration(table, reveal))),
+    insert,
+  ];
   const jars = [...new Set(tables.flatMap((table) => table.flink.jars))].sort();
-  const printed = statements(({ secret }, owner) => `\${${`${owner}_${secret}`.toUpperCase().replace(/\W/g, '_')}}`).map((text) => `${text};`);
+  const printed = statements(
+    ({ secret }, owner) => `\${${`${owner}_${secret}`.toUpperCase().replace(/\W/g, '_')}}`,
+  ).map((text) => `${text};`);
   const header = [
     `-- A job for Apache Flink 1.20. It needs ${jars.length > 0 ? "these jars in Flink's lib directory:" : 'no further jars.'}`,
     ...jars.map((jar) => `--   ${jar.replace(/\s/g, ' ')}`),
@@ -73,5 +93,7 @@ function settingsOf(job: JobSettings, readsUpdates: boolean): string[] {
     'execution.checkpointing.interval': checkpointInterval && `${checkpointInterval} ms`,
     'execution.checkpointing.dir': job.checkpointDirectory,
   };
-  return Object.entries(settings).flatMap(([key, value]) => value === undefined ? [] : [`SET ${quote(key)} = ${quote(String(value))}`]);
+  return Object.entries(settings).flatMap(([key, value]) =>
+    value === undefined ? [] : [`SET ${quote(key)} = ${quote(String(value))}`],
+  );
 }

@@ -1,4 +1,13 @@
-import { displayName, flinkName, flinkRefusal, PATH_SEPARATOR, typeName, types, type DataType, type FlinkTable } from '@millrace/core';
+import {
+  displayName,
+  flinkName,
+  flinkRefusal,
+  PATH_SEPARATOR,
+  typeName,
+  types,
+  type DataType,
+  type FlinkTable,
+} from '@millrace/core';
 import type { Assigned, ExportedStatement, tree, Write } from '@millrace/engine';
 import { isDateTime, losesDigits } from '../sql/casts.js';
 import type { Expressions } from '../sql/expressions.js';
@@ -16,13 +25,22 @@ export interface Sink {
 
 /** A query has no target, so its rows are printed, flat. */
 export function generatedSink(statement: ExportedStatement, query: tree.Query): Sink {
-  const columns = query.slots.map((slot) => ({ name: slot.name.replaceAll(PATH_SEPARATOR, '_'), type: statement.typeOf(slot) ?? types.string }));
-  const repeated = columns.find(({ name }, index) => columns.findIndex((other) => other.name === name) < index);
-  if (repeated) throw flinkRefusal(`give its sink two columns called ${displayName(repeated.name)}. Rename one with AS.`);
+  const columns = query.slots.map((slot) => ({
+    name: slot.name.replaceAll(PATH_SEPARATOR, '_'),
+    type: statement.typeOf(slot) ?? types.string,
+  }));
+  const repeated = columns.find(
+    ({ name }, index) => columns.findIndex((other) => other.name === name) < index,
+  );
+  if (repeated)
+    throw flinkRefusal(`give its sink two columns called ${displayName(repeated.name)}. Rename one with AS.`);
   return {
     flink: { jars: [], options: { connector: 'print' }, columns },
     source: { kind: 'derived', query },
-    list: (expressions) => query.slots.map((slot, index) => `${expressions.slots.get(slot)} AS ${flinkName(columns[index]!.name)}`),
+    list: (expressions) =>
+      query.slots.map(
+        (slot, index) => `${expressions.slots.get(slot)} AS ${flinkName(columns[index]!.name)}`,
+      ),
   };
 }
 
@@ -48,7 +66,10 @@ export function targetSink(statement: ExportedStatement, write: Write): Sink {
   for (const { name, hidden, hasDefault } of bound.table.columns) {
     const isWritten = flink.places ? !hidden : flink.columns.some((column) => column.name === name);
     if (columns.includes(name) || !isWritten) continue;
-    if (kind === 'merge') throw flinkRefusal(`keep the old value of ${displayName(name)}. Assign every column of ${bound.label}.`);
+    if (kind === 'merge')
+      throw flinkRefusal(
+        `keep the old value of ${displayName(name)}. Assign every column of ${bound.label}.`,
+      );
     if (hasDefault) throw flinkRefusal(`give ${displayName(name)} its default. Assign it.`);
   }
   return {
@@ -60,16 +81,28 @@ export function targetSink(statement: ExportedStatement, write: Write): Sink {
         const place = placeOf(flink, assigned.column.name);
         return place.paths.map((path) => ({ path, sql: place.write?.(sql) ?? sql }));
       });
-      return flink.columns.map(({ name, type, declaredAs }) => `${nested(type, below(leaves, name), declaredAs)} AS ${flinkName(name)}`);
+      return flink.columns.map(
+        ({ name, type, declaredAs }) =>
+          `${nested(type, below(leaves, name), declaredAs)} AS ${flinkName(name)}`,
+      );
     },
   };
 }
 
-function assignedValue(statement: ExportedStatement, expressions: Expressions, { column, value }: Assigned): string {
+function assignedValue(
+  statement: ExportedStatement,
+  expressions: Expressions,
+  { column, value }: Assigned,
+): string {
   const from = statement.typeOf(value);
-  const cuts = from && ((losesDigits(from, column.type) && !statement.isComputed(value)) || (isDateTime(from) && from.kind !== 'date' && column.type.kind === 'date'));
+  const cuts =
+    from &&
+    ((losesDigits(from, column.type) && !statement.isComputed(value)) ||
+      (isDateTime(from) && from.kind !== 'date' && column.type.kind === 'date'));
   if (cuts)
-    throw flinkRefusal(`check that each ${typeName(from)} fits ${displayName(column.name)}, of type ${typeName(column.type)}. CAST the value.`);
+    throw flinkRefusal(
+      `check that each ${typeName(from)} fits ${displayName(column.name)}, of type ${typeName(column.type)}. CAST the value.`,
+    );
   return expressions.as(value, column.type);
 }
 

@@ -21,7 +21,12 @@ export class Sources {
       const slots = reads.flatMap((read) => (read.bound === bound ? read.slots : []));
       const columns = [...new Set(slots.filter((slot) => needed.has(slot)).map(({ name }) => name))];
       const flink = describeTable(bound, { role: 'source', columns, unbounded, upsert: false });
-      this.tables.set(bound, { name: nameFor(shortName(bound)), owner: bound.context.catalog, flink, extras: [] });
+      this.tables.set(bound, {
+        name: nameFor(shortName(bound)),
+        owner: bound.context.catalog,
+        flink,
+        extras: [],
+      });
     }
   }
 
@@ -50,7 +55,12 @@ export class Sources {
     if (table.flink.catalog || (table.extras.length > 0 && table.extras[0] !== time))
       throw flinkRefusal(`give ${read.bound.label} this watermark, which a window over a stream needs`);
     const seconds = Math.ceil(this.statement.job.watermarkDelay / 1000);
-    table.extras.splice(0, Infinity, time, `WATERMARK FOR ${EVENT_TIME} AS ${EVENT_TIME} - INTERVAL '${seconds}' SECOND(9)`);
+    table.extras.splice(
+      0,
+      Infinity,
+      time,
+      `WATERMARK FOR ${EVENT_TIME} AS ${EVENT_TIME} - INTERVAL '${seconds}' SECOND(9)`,
+    );
     return { table: reference(table), column: EVENT_TIME };
   }
 }

@@ -1,4 +1,13 @@
-import { displayName, flinkName, flinkRefusal, type FlinkOptions, type FlinkPlace, type FlinkSecret, type FlinkTable, type FlinkUse } from '@millrace/core';
+import {
+  displayName,
+  flinkName,
+  flinkRefusal,
+  type FlinkOptions,
+  type FlinkPlace,
+  type FlinkSecret,
+  type FlinkTable,
+  type FlinkUse,
+} from '@millrace/core';
 import type { tree } from '@millrace/engine';
 import { pathSql, quote, typeSql } from '../sql/text.js';
 
@@ -22,12 +31,14 @@ export function describeTable({ table, context, label }: BoundTable, use: FlinkU
   const flink = table.flink(use, context);
   const names = flink.columns.map(({ name }) => name);
   const repeated = names.find((name, index) => names.indexOf(name) < index);
-  if (repeated !== undefined) throw flinkRefusal(`use ${label}: two of its columns would be ${displayName(repeated)}`);
+  if (repeated !== undefined)
+    throw flinkRefusal(`use ${label}: two of its columns would be ${displayName(repeated)}`);
   return flink;
 }
 
 export function placeOf({ places, columns }: FlinkTable, column: string): FlinkPlace {
-  const place = places?.get(column) ?? (columns.some(({ name }) => name === column) ? { paths: [[column]] } : undefined);
+  const place =
+    places?.get(column) ?? (columns.some(({ name }) => name === column) ? { paths: [[column]] } : undefined);
   if (!place) throw flinkRefusal(`use the column ${displayName(column)}, which only Millrace has`);
   return place;
 }
@@ -43,15 +54,24 @@ export function reference({ name, owner, flink: { catalog, options } }: JobTable
 
 export function declaration({ name, owner, flink, extras }: JobTable, reveal: Reveal): string {
   const block = (lines: readonly string[]): string => `(\n  ${lines.join(',\n  ')}\n)`;
-  const options = (given: FlinkOptions): string => block(optionList(given, (secret) => reveal(secret, owner)));
-  if (flink.catalog) return `CREATE CATALOG IF NOT EXISTS ${flinkName(owner)} WITH ${options(flink.catalog.options)}`;
+  const options = (given: FlinkOptions): string =>
+    block(optionList(given, (secret) => reveal(secret, owner)));
+  if (flink.catalog)
+    return `CREATE CATALOG IF NOT EXISTS ${flinkName(owner)} WITH ${options(flink.catalog.options)}`;
   const columns = flink.columns.map(
-    ({ name, type, declaredAs, metadata }) => `${flinkName(name)} ${declaredAs ?? typeSql(type)}${metadata ? ` METADATA FROM ${quote(metadata)}` : ''}`,
+    ({ name, type, declaredAs, metadata }) =>
+      `${flinkName(name)} ${declaredAs ?? typeSql(type)}${metadata ? ` METADATA FROM ${quote(metadata)}` : ''}`,
   );
-  const key = flink.primaryKey?.length ? [`PRIMARY KEY (${flink.primaryKey.map(flinkName).join(', ')}) NOT ENFORCED`] : [];
+  const key = flink.primaryKey?.length
+    ? [`PRIMARY KEY (${flink.primaryKey.map(flinkName).join(', ')}) NOT ENFORCED`]
+    : [];
   return `CREATE TABLE IF NOT EXISTS ${flinkName(name)} ${block([...columns, ...extras, ...key])} WITH ${options(flink.options)}`;
 }
 
 function optionList(options: FlinkOptions, reveal: (secret: FlinkSecret) => string): string[] {
-  return Object.entries(options).flatMap(([key, value]) => value === undefined ? [] : [`${quote(key)} = ${quote(typeof value === 'string' ? value : reveal(value))}`]);
+  return Object.entries(options).flatMap(([key, value]) =>
+    value === undefined
+      ? []
+      : [`${quote(key)} = ${quote(typeof value === 'string' ? value : reveal(value))}`],
+  );
 }

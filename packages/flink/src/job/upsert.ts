@@ -3,23 +3,37 @@ import { childrenOf, conjunctsOf, signatureOf, type Assigned, type tree, type Wr
 
 /** What a MERGE inserts, if that and replacing the row with the same key is all that it does. */
 export function upsertOf({ target, on, clauses }: Write): readonly Assigned[] {
-  const refusal = (why: string): Error => flinkRefusal(`run a MERGE that ${why}. It takes only a plain upsert on the target's key.`);
+  const refusal = (why: string): Error =>
+    flinkRefusal(`run a MERGE that ${why}. It takes only a plain upsert on the target's key.`);
   const key = target.bound.table.primaryKey ?? [];
   if (key.length === 0) throw refusal('has a target with no primary key');
-  if (clauses.some(({ assignments }) => assignments.some(({ presence }) => presence))) throw refusal('keeps the old values of absent keys');
+  if (clauses.some(({ assignments }) => assignments.some(({ presence }) => presence)))
+    throw refusal('keeps the old values of absent keys');
   if (clauses.some(({ condition }) => condition)) throw refusal('has a condition on a clause');
   const insert = clauses.find(({ action }) => action === 'insert');
   const update = clauses.find(({ action, match }) => action === 'update' && match === 'matched');
-  if (!insert || !update || clauses.length > 2 || update.defaults.length > 0) throw refusal('has other clauses than one UPDATE and one INSERT');
+  if (!insert || !update || clauses.length > 2 || update.defaults.length > 0)
+    throw refusal('has other clauses than one UPDATE and one INSERT');
 
   const valueIn = ({ assignments }: typeof insert, name: string): string | undefined => {
     const found = assignments.find(({ column }) => column.name === name);
     return found && signatureOf(found.value);
   };
   const keyOf = (side: tree.Expression, other: tree.Expression): string | undefined =>
-    side.kind === 'column' && target.slots.includes(side.slot) && valueIn(insert, side.slot.name) === signatureOf(other) ? side.slot.name : undefined;
-  const matched = conjunctsOf(on).map((part) => part.kind === 'compare' && part.operator === '=' ? (keyOf(...part.args) ?? keyOf(part.args[1], part.args[0])) : undefined);
-  if (matched.some((name) => name === undefined || !key.includes(name)) || key.some((name) => !matched.includes(name)))
+    side.kind === 'column' &&
+    target.slots.includes(side.slot) &&
+    valueIn(insert, side.slot.name) === signatureOf(other)
+      ? side.slot.name
+      : undefined;
+  const matched = conjunctsOf(on).map((part) =>
+    part.kind === 'compare' && part.operator === '='
+      ? (keyOf(...part.args) ?? keyOf(part.args[1], part.args[0]))
+      : undefined,
+  );
+  if (
+    matched.some((name) => name === undefined || !key.includes(name)) ||
+    key.some((name) => !matched.includes(name))
+  )
     throw refusal('matches on anything but the key that it inserts');
 
   for (const { column, value } of [...insert.assignments, ...update.assignments]) {
@@ -32,5 +46,7 @@ export function upsertOf({ target, on, clauses }: Write): readonly Assigned[] {
 }
 
 function readsTarget(expression: tree.Expression, target: tree.TableRead): boolean {
-  return expression.kind === 'column' ? target.slots.includes(expression.slot) : childrenOf(expression).some((child) => readsTarget(child, target));
+  return expression.kind === 'column'
+    ? target.slots.includes(expression.slot)
+    : childrenOf(expression).some((child) => readsTarget(child, target));
 }

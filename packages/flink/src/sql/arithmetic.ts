@@ -6,7 +6,8 @@ const SURE_SCALE = 6;
 
 /** `+ - * / %` on numbers, in the type that Millrace computes in. */
 export function arithmetic(operator: string, left: Typed, right: Typed, type: DataType): string {
-  const apply = (first: string, second: string): string => operator === '%' ? `MOD(${first}, ${second})` : `(${first} ${operator} ${second})`;
+  const apply = (first: string, second: string): string =>
+    operator === '%' ? `MOD(${first}, ${second})` : `(${first} ${operator} ${second})`;
   if (type.kind !== 'decimal') return apply(convert(left, type), convert(right, type));
   const [first, second] = [asDecimal(left.type!), asDecimal(right.type!)];
   if (operator === '/') return quotient(left.sql, first.precision - first.scale, right.sql, type);
@@ -16,7 +17,9 @@ export function arithmetic(operator: string, left: Typed, right: Typed, type: Da
       ? first.precision + second.precision + 1
       : Math.max(first.precision - first.scale, second.precision - second.scale) + type.scale + 1;
   if (digits > 38 && type.scale > SURE_SCALE)
-    throw flinkRefusal(`keep ${type.scale} digits after the point in this '${operator}'. CAST an operand to a narrower DECIMAL.`);
+    throw flinkRefusal(
+      `keep ${type.scale} digits after the point in this '${operator}'. CAST an operand to a narrower DECIMAL.`,
+    );
   return cast(apply(left.sql, right.sql), type);
 }
 

@@ -1,4 +1,13 @@
-import { flinkRefusal, isFloat, isInteger, isNumber, typeName, types, type DataType, type DecimalType } from '@millrace/core';
+import {
+  flinkRefusal,
+  isFloat,
+  isInteger,
+  isNumber,
+  typeName,
+  types,
+  type DataType,
+  type DecimalType,
+} from '@millrace/core';
 import { typeSql } from './text.js';
 
 /** Flink SQL for a value, with the type that Millrace gives it. A bare NULL has none. */
@@ -15,7 +24,8 @@ export function asDecimal(type: DataType): DecimalType {
   return type.kind === 'decimal' ? type : types.decimal(DIGITS[type.kind] ?? 38, 0);
 }
 
-export const isDateTime = ({ kind }: DataType): boolean => kind === 'date' || kind === 'timestamp' || kind === 'timestamptz';
+export const isDateTime = ({ kind }: DataType): boolean =>
+  kind === 'date' || kind === 'timestamp' || kind === 'timestamptz';
 
 /** The value in another type, as Millrace's CAST gives it. */
 export function convert({ sql, type: from }: Typed, to: DataType): string {
@@ -44,5 +54,7 @@ export function convert({ sql, type: from }: Typed, to: DataType): string {
 export function losesDigits(from: DataType, to: DataType): boolean {
   if (isDateTime(from)) return 'precision' in from && 'precision' in to && from.precision > to.precision;
   if (!isNumber(from) || !isNumber(to)) return false;
-  return isFloat(to) ? from.kind === 'double' && to.kind === 'real' : isFloat(from) || asDecimal(from).scale > asDecimal(to).scale;
+  return isFloat(to)
+    ? from.kind === 'double' && to.kind === 'real'
+    : isFloat(from) || asDecimal(from).scale > asDecimal(to).scale;
 }

@@ -1,4 +1,12 @@
-import { flinkRefusal, isFloat, isInteger, isNested, types, valueToText, type DataType } from '@millrace/core';
+import {
+  flinkRefusal,
+  isFloat,
+  isInteger,
+  isNested,
+  types,
+  valueToText,
+  type DataType,
+} from '@millrace/core';
 import type { ExportedStatement, tree } from '@millrace/engine';
 import { aggregateCall } from './aggregates.js';
 import { cast, convert, isDateTime, type Typed } from './casts.js';
@@ -21,11 +29,16 @@ export class Expressions {
   typed(expression: tree.Expression): Typed {
     const type = this.statement.typeOf(expression);
     if (!type) return { sql: 'NULL', type };
-    return { type, sql: this.known(expression) ?? at(expression.position, () => this.translate(expression, type)) };
+    return {
+      type,
+      sql: this.known(expression) ?? at(expression.position, () => this.translate(expression, type)),
+    };
   }
 
   as(expression: tree.Expression, type: DataType): string {
-    return at(expression.position, () => expression.kind === 'string' ? literal(expression.text, type) : convert(this.typed(expression), type));
+    return at(expression.position, () =>
+      expression.kind === 'string' ? literal(expression.text, type) : convert(this.typed(expression), type),
+    );
   }
 
   /** Flink has no NULL without a type. */
@@ -53,7 +66,9 @@ export class Expressions {
       case 'number':
         return literal(expression.text, type);
       case 'value':
-        return expression.value === null ? cast('NULL', type) : literal(valueToText(expression.value, type), type);
+        return expression.value === null
+          ? cast('NULL', type)
+          : literal(valueToText(expression.value, type), type);
       case 'now':
         return cast('CURRENT_TIMESTAMP', type);
       case 'and':
@@ -73,9 +88,13 @@ export class Expressions {
         return this.choice(expression.args, type);
       case 'cast':
         if (expression.try) throw flinkRefusal('compute TRY_CAST, as it takes texts that Millrace does not');
-        if (typeof expression.type === 'string') throw flinkRefusal(`hold a value of type ${expression.type}`);
-        if (type.kind === 'string' && type.length !== undefined) throw flinkRefusal('CAST to a VARCHAR with a length');
-        return expression.args[0].kind === 'string' && type.kind === 'string' ? this.value(expression.args[0]) : this.as(expression.args[0], type);
+        if (typeof expression.type === 'string')
+          throw flinkRefusal(`hold a value of type ${expression.type}`);
+        if (type.kind === 'string' && type.length !== undefined)
+          throw flinkRefusal('CAST to a VARCHAR with a length');
+        return expression.args[0].kind === 'string' && type.kind === 'string'
+          ? this.value(expression.args[0])
+          : this.as(expression.args[0], type);
       case 'subquery':
         return this.nested(expression);
       case 'call':
@@ -87,7 +106,9 @@ export class Expressions {
 
   /** Leaves Flink no choice of the type that texts, dates and timestamps are compared in. */
   private comparable(operands: readonly tree.Expression[]): string[] {
-    const known = operands.flatMap((each) => (each.kind === 'string' ? [] : (this.statement.typeOf(each) ?? [])));
+    const known = operands.flatMap((each) =>
+      each.kind === 'string' ? [] : (this.statement.typeOf(each) ?? []),
+    );
     const widest =
       known.find(({ kind }) => kind === 'timestamptz') ??
       known.find(({ kind }) => kind === 'timestamp') ??
@@ -99,14 +120,21 @@ export class Expressions {
       const { sql, type } = this.typed(operand);
       if (type?.kind === 'string' && (isInteger(common) || common.kind === 'decimal'))
         throw flinkRefusal('compare a text with a number. CAST one of them.');
-      return !type || type.kind === 'string' || (isDateTime(type) && type.kind !== common.kind) ? this.as(operand, common) : sql;
+      return !type || type.kind === 'string' || (isDateTime(type) && type.kind !== common.kind)
+        ? this.as(operand, common)
+        : sql;
     });
   }
 
   private choice(args: readonly tree.Expression[], type: DataType): string {
-    const result = (each: tree.Expression): string => each.kind === 'string' && type.kind === 'string' ? this.value(each) : this.as(each, type);
+    const result = (each: tree.Expression): string =>
+      each.kind === 'string' && type.kind === 'string' ? this.value(each) : this.as(each, type);
     const parts = args.map((each, index) =>
-      index === args.length - 1 ? `ELSE ${result(each)}` : index % 2 === 0 ? `WHEN ${this.condition(each)}` : `THEN ${result(each)}`,
+      index === args.length - 1
+        ? `ELSE ${result(each)}`
+        : index % 2 === 0
+          ? `WHEN ${this.condition(each)}`
+          : `THEN ${result(each)}`,
     );
     return `CASE ${parts.join(' ')} END`;
   }
@@ -124,7 +152,9 @@ export class Expressions {
     if (call.orderBy?.length) throw flinkRefusal(`compute ${name} with an ORDER BY among its arguments`);
     if (over) {
       if (!RANKINGS.includes(name) || over.orderBy.length === 0)
-        throw flinkRefusal(`compute ${name} OVER this window. It takes ${RANKINGS.join(', ')}, with an ORDER BY.`);
+        throw flinkRefusal(
+          `compute ${name} OVER this window. It takes ${RANKINGS.join(', ')}, with an ORDER BY.`,
+        );
       const keys = over.partitionBy.map((each) => this.value(each)).join(', ');
       const order = over.orderBy.map((each) => this.ordering(each)).join(', ');
       return `${name.toUpperCase()}() OVER (${keys && `PARTITION BY ${keys} `}ORDER BY ${order})`;
@@ -140,9 +170,13 @@ function literal(text: string, type: DataType): string {
   if (type.kind === 'string') return quote(text);
   if (type.kind === 'boolean' && /^(true|false)$/i.test(text)) return text.toUpperCase();
   if (type.kind === 'integer' && /^-?\d{1,9}$/.test(text)) return text.startsWith('-') ? `(${text})` : text;
-  const isNumeral = isInteger(type) ? /^-?\d+$/.test(text) : (type.kind === 'decimal' || isFloat(type)) && /^-?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?$/i.test(text);
+  const isNumeral = isInteger(type)
+    ? /^-?\d+$/.test(text)
+    : (type.kind === 'decimal' || isFloat(type)) && /^-?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?$/i.test(text);
   if (isNumeral) return cast(quote(text), type);
-  const [, day, clock = '00:00:00'] = /^(\d{4}-\d\d-\d\d)(?:[ T](\d\d:\d\d:\d\d(?:\.\d{1,9})?)(?:Z|\+00(?::00)?)?)?$/.exec(text) ?? [];
-  if (day && isDateTime(type)) return type.kind === 'date' ? `DATE '${day}'` : cast(`TIMESTAMP '${day} ${clock}'`, type);
+  const [, day, clock = '00:00:00'] =
+    /^(\d{4}-\d\d-\d\d)(?:[ T](\d\d:\d\d:\d\d(?:\.\d{1,9})?)(?:Z|\+00(?::00)?)?)?$/.exec(text) ?? [];
+  if (day && isDateTime(type))
+    return type.kind === 'date' ? `DATE '${day}'` : cast(`TIMESTAMP '${day} ${clock}'`, type);
   throw flinkRefusal(`take this spelling of a constant of type ${type.kind.toUpperCase()}`);
 }

@@ -36,7 +36,9 @@ export class Arguments {
   timestamp(index: number): string {
     const { sql, type } = this.at(index);
     if (!type || !isDateTime(type)) throw this.refusal('of anything but a date or a timestamp');
-    return type.kind === 'timestamp' ? sql : cast(sql, types.timestamp('precision' in type ? type.precision : 6));
+    return type.kind === 'timestamp'
+      ? sql
+      : cast(sql, types.timestamp('precision' in type ? type.precision : 6));
   }
 
   word(index: number): string {
@@ -48,7 +50,8 @@ export class Arguments {
   /** The dialects differ on what lies below `least`. */
   whole(index: number, least: number): number {
     const argument = this.call.args[index];
-    if (argument?.kind === 'number' && /^\d{1,9}$/.test(argument.text) && Number(argument.text) >= least) return Number(argument.text);
+    if (argument?.kind === 'number' && /^\d{1,9}$/.test(argument.text) && Number(argument.text) >= least)
+      return Number(argument.text);
     throw this.refusal(`unless argument ${index + 1} is a constant of at least ${least}`);
   }
 
@@ -59,47 +62,76 @@ export class Arguments {
 
 type Rule = (args: Arguments) => string;
 
-const ofOneText = (name: string): Rule => (args) => {
-  if (args.length > 1) throw args.refusal('with more than one argument');
-  return `${name}(${args.text(0)})`;
-};
-const typed = (rule: Rule): Rule => (args) => cast(rule(args), args.type);
-const ofDoubles = (name: string): Rule => (args) => `${name}(${args.all(types.double).join(', ')})`;
+const ofOneText =
+  (name: string): Rule =>
+  (args) => {
+    if (args.length > 1) throw args.refusal('with more than one argument');
+    return `${name}(${args.text(0)})`;
+  };
+const typed =
+  (rule: Rule): Rule =>
+  (args) =>
+    cast(rule(args), args.type);
+const ofDoubles =
+  (name: string): Rule =>
+  (args) =>
+    `${name}(${args.all(types.double).join(', ')})`;
 const rounding = (name: string): Rule => typed((args) => `${name}(${args.at(0).sql})`);
-const coalesce: Rule = (args) => args.length === 1 ? args.all(args.type)[0]! : `COALESCE(${args.all(args.type).join(', ')})`;
+const coalesce: Rule = (args) =>
+  args.length === 1 ? args.all(args.type)[0]! : `COALESCE(${args.all(args.type).join(', ')})`;
 const position: Rule = typed((args) => `POSITION(${args.text(1)} IN ${args.text(0)})`);
-const substring: Rule = (args) => `SUBSTRING(${args.text(0)} FROM ${args.whole(1, 1)}${args.length > 2 ? ` FOR ${args.whole(2, 0)}` : ''})`;
+const substring: Rule = (args) =>
+  `SUBSTRING(${args.text(0)} FROM ${args.whole(1, 1)}${args.length > 2 ? ` FOR ${args.whole(2, 0)}` : ''})`;
 
 /** Flink gives NULL if any argument is NULL, where Millrace skips those. */
-const extreme = (name: string): Rule => (args) => {
-  const values = args.all(args.type);
-  if (values.length === 1) return values[0]!;
-  return `${name}(${values.map((value, index) => `COALESCE(${[value, ...values.toSpliced(index, 1)].join(', ')})`).join(', ')})`;
-};
+const extreme =
+  (name: string): Rule =>
+  (args) => {
+    const values = args.all(args.type);
+    if (values.length === 1) return values[0]!;
+    return `${name}(${values.map((value, index) => `COALESCE(${[value, ...values.toSpliced(index, 1)].join(', ')})`).join(', ')})`;
+  };
 
 /** Flink's LIKE gives backslashes and some brackets meanings of their own, so a regular expression stands in. */
-const like = (negated: boolean, flags: string): Rule => (args) => {
-  const pattern = args.word(1).replace(/[\\^$.|?*+()[\]{}]/g, '\\$&').replaceAll('_', '.').replace(/%+/g, '.*');
-  return `(${negated ? 'NOT ' : ''}REGEXP(${args.text(0)}, ${quote(`(?${flags})\\A${pattern}\\z`)}))`;
-};
+const like =
+  (negated: boolean, flags: string): Rule =>
+  (args) => {
+    const pattern = args
+      .word(1)
+      .replace(/[\\^$.|?*+()[\]{}]/g, '\\$&')
+      .replaceAll('_', '.')
+      .replace(/%+/g, '.*');
+    return `(${negated ? 'NOT ' : ''}REGEXP(${args.text(0)}, ${quote(`(?${flags})\\A${pattern}\\z`)}))`;
+  };
 
-const operator = (symbol: string): Rule => (args) => {
-  if (args.length === 1 && isNumber(args.type)) return `(${symbol} ${convert(args.at(0), args.type)})`;
-  if (isDateTime(args.type)) {
-    const interval = intervalOf(args.call.args[1]!);
-    if (interval) return cast(shifted(args.timestamp(0), interval, symbol === '-' ? -1 : 1), args.type);
-    if (args.type.kind === 'date' && args.at(0).type?.kind === 'date')
-      return `TIMESTAMPADD(DAY, ${symbol === '-' ? '- ' : ''}${convert(args.at(1), types.integer)}, ${args.at(0).sql})`;
-  }
-  if (isNumber(args.type)) {
-    const [left, right] = [args.at(0), args.at(1)];
-    if (left.type?.kind === 'date' && right.type?.kind === 'date') return cast(`TIMESTAMPDIFF(DAY, ${right.sql}, ${left.sql})`, args.type);
-    if (isNumber(left.type!) && isNumber(right.type!)) return arithmetic(symbol, left, right, args.type);
-  }
-  throw args.refusal('of these operands. An interval must be a constant of one unit, on the right.');
-};
+const operator =
+  (symbol: string): Rule =>
+  (args) => {
+    if (args.length === 1 && isNumber(args.type)) return `(${symbol} ${convert(args.at(0), args.type)})`;
+    if (isDateTime(args.type)) {
+      const interval = intervalOf(args.call.args[1]!);
+      if (interval) return cast(shifted(args.timestamp(0), interval, symbol === '-' ? -1 : 1), args.type);
+      if (args.type.kind === 'date' && args.at(0).type?.kind === 'date')
+        return `TIMESTAMPADD(DAY, ${symbol === '-' ? '- ' : ''}${convert(args.at(1), types.integer)}, ${args.at(0).sql})`;
+    }
+    if (isNumber(args.type)) {
+      const [left, right] = [args.at(0), args.at(1)];
+      if (left.type?.kind === 'date' && right.type?.kind === 'date')
+        return cast(`TIMESTAMPDIFF(DAY, ${right.sql}, ${left.sql})`, args.type);
+      if (isNumber(left.type!) && isNumber(right.type!)) return arithmetic(symbol, left, right, args.type);
+    }
+    throw args.refusal('of these operands. An interval must be a constant of one unit, on the right.');
+  };
 
-const PARTS: Readonly<Record<string, string>> = { year: 'YEAR', quarter: 'QUARTER', month: 'MONTH', day: 'DAYOFMONTH', hour: 'HOUR', minute: 'MINUTE', second: 'SECOND' };
+const PARTS: Readonly<Record<string, string>> = {
+  year: 'YEAR',
+  quarter: 'QUARTER',
+  month: 'MONTH',
+  day: 'DAYOFMONTH',
+  hour: 'HOUR',
+  minute: 'MINUTE',
+  second: 'SECOND',
+};
 
 function part(args: Arguments, unit: string, index: number): string {
   if (!Object.hasOwn(PARTS, unit)) throw args.refusal(`for '${unit}'`);
@@ -131,7 +163,11 @@ const SCALAR: Readonly<Record<string, Rule>> = {
 
   '||': (args) => `(${args.all(types.string).join(' || ')})`,
   // Flink's CONCAT is NULL if any argument is.
-  concat: (args) => `CONCAT(${args.all(types.string).map((sql) => `COALESCE(${sql}, '')`).join(', ')})`,
+  concat: (args) =>
+    `CONCAT(${args
+      .all(types.string)
+      .map((sql) => `COALESCE(${sql}, '')`)
+      .join(', ')})`,
   concat_ws: (args) => `CONCAT_WS(${args.all(types.string).join(', ')})`,
   upper: ofOneText('UPPER'),
   lower: ofOneText('LOWER'),
@@ -158,15 +194,20 @@ const SCALAR: Readonly<Record<string, Rule>> = {
   '~~*': like(false, 'siu'),
   '!~~*': like(true, 'siu'),
 
-  ...Object.fromEntries(Object.keys(PARTS).map((unit): [string, Rule] => [unit, (args) => part(args, unit, 0)])),
+  ...Object.fromEntries(
+    Object.keys(PARTS).map((unit): [string, Rule] => [unit, (args) => part(args, unit, 0)]),
+  ),
   date_part: (args) => part(args, args.word(0).toLowerCase(), 1),
-  date_trunc: typed((args) => cast(truncated(args.word(0).toLowerCase(), args.timestamp(1)), types.timestamp())),
+  date_trunc: typed((args) =>
+    cast(truncated(args.word(0).toLowerCase(), args.timestamp(1)), types.timestamp()),
+  ),
   time_bucket: typed((args) => bucketStart(args.timestamp(1), bucketWidth(args.call))),
 
   array_extract(args) {
     const { sql, type } = args.at(0);
     if (type?.kind === 'array') return `${sql}[${args.whole(1, 1)}]`;
-    if (type?.kind === 'map' && (type.key.kind === 'string' || isInteger(type.key))) return `${sql}[${convert(args.at(1), type.key)}]`;
+    if (type?.kind === 'map' && (type.key.kind === 'string' || isInteger(type.key)))
+      return `${sql}[${convert(args.at(1), type.key)}]`;
     throw args.refusal('of anything but an array or a map');
   },
 };

@@ -41,7 +41,8 @@ export class Queries {
     }
     this.declare(query.with);
     return this.clauses(query, '\n', () => {
-      for (const { slot, expression } of this.outputsOf(query)) this.expressions.slots.set(slot, this.expressions.value(expression));
+      for (const { slot, expression } of this.outputsOf(query))
+        this.expressions.slots.set(slot, this.expressions.value(expression));
       return selected();
     });
   }
@@ -52,12 +53,18 @@ export class Queries {
     if (!query.limit && !query.offset) return body;
     // A table has no order, so ORDER BY counts only for which rows a limit keeps.
     const keys = query.orderBy.map(({ expression, descending, nulls = 'LAST' }) => {
-      const output = query.kind === 'select' ? query.outputs.find((each) => signatureOf(each.expression) === signatureOf(expression)) : undefined;
-      const name = (expression.kind === 'column' && body.names.get(expression.slot)) || (output && body.names.get(output.slot));
+      const output =
+        query.kind === 'select'
+          ? query.outputs.find((each) => signatureOf(each.expression) === signatureOf(expression))
+          : undefined;
+      const name =
+        (expression.kind === 'column' && body.names.get(expression.slot)) ||
+        (output && body.names.get(output.slot));
       if (!name) throw flinkRefusal('sort for a LIMIT by anything but a column of the result');
       return `${name}${descending ? ' DESC' : ''} NULLS ${nulls}`;
     });
-    if (query.limitIsPercent || !query.limit) throw flinkRefusal('take a LIMIT in percent, or an OFFSET with no LIMIT');
+    if (query.limitIsPercent || !query.limit)
+      throw flinkRefusal('take a LIMIT in percent, or an OFFSET with no LIMIT');
     const order = keys.length > 0 ? ` ORDER BY ${keys.join(', ')}` : '';
     const offset = query.offset ? ` OFFSET ${count(query.offset)}` : '';
     return { ...body, sql: `SELECT * FROM (${body.sql})${order} LIMIT ${count(query.limit)}${offset}` };
@@ -68,13 +75,15 @@ export class Queries {
   }
 
   private select(select: tree.Select): Written {
-    if (typeof select.distinct !== 'boolean') throw flinkRefusal('compute DISTINCT ON. Use QUALIFY row_number() OVER (…) = 1.');
+    if (typeof select.distinct !== 'boolean')
+      throw flinkRefusal('compute DISTINCT ON. Use QUALIFY row_number() OVER (…) = 1.');
     const { expressions } = this;
     const columns = new Names();
     const outputs = this.outputsOf(select);
     const names = new Map(outputs.map(({ slot }) => [slot, flinkName(columns.take(plainName(slot)))]));
     const head = `SELECT ${select.distinct ? 'DISTINCT ' : ''}`;
-    const list = (): string[] => outputs.map(({ slot, expression }) => `${expressions.value(expression)} AS ${names.get(slot)}`);
+    const list = (): string[] =>
+      outputs.map(({ slot, expression }) => `${expressions.value(expression)} AS ${names.get(slot)}`);
     const { qualify } = select;
     if (!qualify) return { names, sql: this.clauses(select, ' ', () => head + (list().join(', ') || '1')) };
 
@@ -88,8 +97,14 @@ export class Queries {
       });
       return `SELECT ${[...list(), ...extra].join(', ')}`;
     });
-    const condition = this.knowing((part) => tested.get(part), () => expressions.condition(qualify));
-    return { names, sql: `${head}${[...names.values()].join(', ') || '1'} FROM (${inner}) WHERE ${condition}` };
+    const condition = this.knowing(
+      (part) => tested.get(part),
+      () => expressions.condition(qualify),
+    );
+    return {
+      names,
+      sql: `${head}${[...names.values()].join(', ') || '1'} FROM (${inner}) WHERE ${condition}`,
+    };
   }
 
   /** `head` is asked once the FROM clause has named its slots. */
@@ -102,23 +117,35 @@ export class Queries {
     const source = window?.from ?? (from && this.relation(from));
     const filter = where && `WHERE ${expressions.condition(where)}`;
     return this.knowing(
-      (part) => (window && part.kind === 'call' && signatureOf(part) === signatureOf(window.key) ? window.start : undefined),
+      (part) =>
+        window && part.kind === 'call' && signatureOf(part) === signatureOf(window.key)
+          ? window.start
+          : undefined,
       () => {
-        const keys = (groupBy?.keys ?? []).map((key) => (key === window?.key ? window.keys : expressions.value(key)));
+        const keys = (groupBy?.keys ?? []).map((key) =>
+          key === window?.key ? window.keys : expressions.value(key),
+        );
         return [
           head(),
           source && `FROM ${source}`,
           filter,
           keys.length > 0 && `GROUP BY ${keys.join(', ')}`,
           having && `HAVING ${expressions.condition(having)}`,
-        ].filter(Boolean).join(separator);
+        ]
+          .filter(Boolean)
+          .join(separator);
       },
     );
   }
 
   /** In a continuous job, a `time_bucket` key is a window, which gives its rows once and then frees its state. */
-  private tumbling({ from, groupBy }: tree.Select): { key: tree.Call; from: string; keys: string; start: string } | undefined {
-    const key = groupBy?.keys.find((each): each is tree.Call => each.kind === 'call' && each.name === 'time_bucket');
+  private tumbling({
+    from,
+    groupBy,
+  }: tree.Select): { key: tree.Call; from: string; keys: string; start: string } | undefined {
+    const key = groupBy?.keys.find(
+      (each): each is tree.Call => each.kind === 'call' && each.name === 'time_bucket',
+    );
     if (!key) return undefined;
     const [width, time] = [bucketWidth(key), key.args[1]!];
     if (from?.kind !== 'table' || time.kind !== 'column')
@@ -150,7 +177,10 @@ export class Queries {
       const written = this.query(input.query);
       const list = slots.map((slot, index) => {
         const own = input.slots[index];
-        const value = { sql: (own && written.names.get(own)) ?? 'NULL', type: own && this.statement.typeOf(own) };
+        const value = {
+          sql: (own && written.names.get(own)) ?? 'NULL',
+          type: own && this.statement.typeOf(own),
+        };
         return `${convert(value, this.statement.typeOf(slot) ?? types.string)} AS ${names.get(slot)}`;
       });
       return `SELECT ${list.join(', ')} FROM (${written.sql})`;
@@ -166,14 +196,18 @@ export class Queries {
       case 'derived':
         return this.derived(relation.query, (slot) => slot);
       case 'common':
-        return this.derived(this.common.get(relation.id)!, (slot) => relation.slots[relation.from.indexOf(slot)]);
+        return this.derived(
+          this.common.get(relation.id)!,
+          (slot) => relation.slots[relation.from.indexOf(slot)],
+        );
       case 'values':
         return this.values(relation.slots, relation.rows);
       case 'function':
         throw flinkRefusal(`read the table function ${relation.call.name}`);
       case 'join': {
         const { type, style, left, right, on } = relation;
-        if (style ?? (type === 'SEMI' || type === 'ANTI')) throw flinkRefusal(`compute ${style ?? type} JOIN`);
+        if (style ?? (type === 'SEMI' || type === 'ANTI'))
+          throw flinkRefusal(`compute ${style ?? type} JOIN`);
         const [first, second] = [this.relation(left), this.relation(right)];
         return `${first} ${type} JOIN ${right.kind === 'join' ? `(${second})` : second} ON ${on ? this.expressions.condition(on) : 'TRUE'}`;
       }
@@ -184,7 +218,8 @@ export class Queries {
   private mention(read: tree.TableRead): string {
     const alias = flinkName(this.aliases.take(this.sources.nameOf(read)));
     for (const slot of read.slots)
-      if (this.statement.needed.has(slot)) this.expressions.slots.set(slot, this.sources.column(read, slot, alias));
+      if (this.statement.needed.has(slot))
+        this.expressions.slots.set(slot, this.sources.column(read, slot, alias));
     return alias;
   }
 
@@ -200,7 +235,9 @@ export class Queries {
     const cell = (value: tree.Expression, index: number): string => {
       const type = this.statement.typeOf(slots[index]!) ?? types.string;
       // Flink would pad constant texts to one length.
-      return type.kind === 'string' ? cast(this.expressions.as(value, type), type) : this.expressions.as(value, type);
+      return type.kind === 'string'
+        ? cast(this.expressions.as(value, type), type)
+        : this.expressions.as(value, type);
     };
     slots.forEach((slot, index) => this.expressions.slots.set(slot, `${alias}.c${index}`));
     const list = rows.map((row) => `(${row.map(cell).join(', ')})`).join(', ');
@@ -213,7 +250,12 @@ function plainName({ name }: tree.Slot): string {
 }
 
 function count(expression: tree.Expression): string {
-  const text = expression.kind === 'number' ? expression.text : expression.kind === 'value' && typeof expression.value !== 'object' ? String(expression.value) : '';
+  const text =
+    expression.kind === 'number'
+      ? expression.text
+      : expression.kind === 'value' && typeof expression.value !== 'object'
+        ? String(expression.value)
+        : '';
   if (/^\d+$/.test(text)) return text;
   throw flinkRefusal('take a LIMIT or an OFFSET that is not a constant');
 }

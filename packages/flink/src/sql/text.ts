@@ -1,10 +1,20 @@
-import { flinkName, flinkRefusal, MillraceError, typeName, type DataType, type SqlPosition } from '@millrace/core';
+import {
+  flinkName,
+  flinkRefusal,
+  MillraceError,
+  typeName,
+  type DataType,
+  type SqlPosition,
+} from '@millrace/core';
 
 /** A string literal that stays on one line. */
 export function quote(text: string): string {
   const doubled = text.replaceAll("'", "''");
   if (!/[\p{Cc}\u2028\u2029]/u.test(text)) return `'${doubled}'`;
-  const escaped = doubled.replace(/[\p{Cc}\u2028\u2029\\]/gu, (character) => `\\${character.charCodeAt(0).toString(16).padStart(4, '0')}`);
+  const escaped = doubled.replace(
+    /[\p{Cc}\u2028\u2029\\]/gu,
+    (character) => `\\${character.charCodeAt(0).toString(16).padStart(4, '0')}`,
+  );
   return `U&'${escaped}'`;
 }
 

@@ -2,7 +2,13 @@ import { flinkRefusal, types } from '@millrace/core';
 import type { tree } from '@millrace/engine';
 import { cast } from './casts.js';
 
-const SECONDS: Readonly<Record<string, number>> = { second: 1, minute: 60, hour: 3600, day: 86_400, week: 604_800 };
+const SECONDS: Readonly<Record<string, number>> = {
+  second: 1,
+  minute: 60,
+  hour: 3600,
+  day: 86_400,
+  week: 604_800,
+};
 const MONTHS: Readonly<Record<string, number>> = { month: 1, quarter: 3, year: 12 };
 const DAY = 86_400;
 
@@ -46,7 +52,9 @@ export function bucketWidth({ args }: tree.Call): number {
 export function bucketStart(timestamp: string, width: number): string {
   const seconds = `HOUR(${timestamp}) * 3600 + MINUTE(${timestamp}) * 60 + SECOND(${timestamp})`;
   const midnight = cast(cast(timestamp, types.date), types.timestamp(3));
-  return width === DAY ? midnight : `TIMESTAMPADD(SECOND, CAST(${seconds} AS INT) / ${width} * ${width}, ${midnight})`;
+  return width === DAY
+    ? midnight
+    : `TIMESTAMPADD(SECOND, CAST(${seconds} AS INT) / ${width} * ${width}, ${midnight})`;
 }
 
 export function truncated(unit: string, timestamp: string): string {

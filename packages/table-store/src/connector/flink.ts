@@ -1,11 +1,23 @@
 import { posix } from 'node:path';
-import { displayName, flinkRefusal, type FlinkTable, type FlinkUse, type Table, type TableVersion } from '@millrace/core';
+import {
+  displayName,
+  flinkRefusal,
+  type FlinkTable,
+  type FlinkUse,
+  type Table,
+  type TableVersion,
+} from '@millrace/core';
 import type { TableEntry } from '../catalog/metastore.js';
 
 const HADOOP = ['api', 'runtime'].map((part) => `org.apache.hadoop:hadoop-client-${part}:3.4.1`);
 
 /** The table in Paimon's or Iceberg's own Flink catalog, on the same warehouse. */
-export function flinkTable({ name, location, format }: TableEntry, table: Table, version: TableVersion | undefined, use: FlinkUse): FlinkTable {
+export function flinkTable(
+  { name, location, format }: TableEntry,
+  table: Table,
+  version: TableVersion | undefined,
+  use: FlinkUse,
+): FlinkTable {
   const label = displayName(name.schema, name.table);
   if (version) throw flinkRefusal(`read an earlier version of ${label}`);
   const directory = posix.dirname(location);
