@@ -11,6 +11,7 @@ const MAY_IMPORT = {
   runtime: ['core'],
   library: ['core'],
   connector: ['core', 'runtime', 'library'],
+  plugin: ['core', 'connector'],
   engine: ['core', 'runtime'],
   testkit: ['core', 'engine'],
   translator: ['core', 'engine'],

@@ -80,3 +80,19 @@ services:
     environment:
       ORACLE_PASSWORD: millrace
     ports: ['127.0.0.1:${ORACLE_PORT:-1521}:1521']
+
+  s3:
+    image: chrislusf/seaweedfs:4.18
+    command:
+      [
+        'server',
+        '-s3',
+        '-s3.port.iceberg=0',
+        '-master.telemetry=false',
+        '-master.volumeSizeLimitMB=64',
+        '-volume.max=32',
+      ]
+    environment:
+      AWS_ACCESS_KEY_ID: millrace-test-key
+      AWS_SECRET_ACCESS_KEY: millrace-test-secret
+    ports: ['127.0.0.1:${S3_PORT:-8333}:8333']

@@ -3,6 +3,8 @@ import { readConfig, type TableStoreOptions } from './catalog/config.js';
 import { Warehouse } from './catalog/warehouse.js';
 import { connectorOf } from './connector/connector.js';
 import { declareTable } from './connector/declare-table.js';
+import { perSession } from './connector/sessions.js';
+import { schemeOf } from './plugins/file-systems.js';
 
 export type { CallOptions } from './api/runner.js';
 export type { AsOf, ScanOptions, StoreTable, TableDescription } from './api/store-table.js';
@@ -10,14 +12,24 @@ export { openTableStore, type NewTable, type StandaloneOptions, type TableStore 
 export type { InputRow, InputRows } from './api/input-rows.js';
 export type { CommitOptions, CommitResult, TableWrite } from './api/table-write.js';
 export type { TableStoreOptions } from './catalog/config.js';
+export type { IcebergLocations } from './catalog/iceberg-locations.js';
 export type * from './catalog/metastore.js';
 export type * from './catalog/table-format.js';
 export * from './io/file-system.js';
 export { LocalFileSystem } from './io/local-file-system.js';
+export type { FileSystemFactory, FileSystemRequest } from './plugins/file-systems.js';
+export type { MetastoreFactory, MetastoreRequest } from './plugins/metastores.js';
+
+function connect(options: Options): Connector {
+  const open: Parameters<typeof perSession>[0] = (session) =>
+    connectorOf(new Warehouse(readConfig(options, session)));
+  const takesSessionKeys = schemeOf(String(options.warehouse)) && !options.fileSystem;
+  return takesSessionKeys ? perSession(open) : open({});
+}
 
 /** A warehouse of lake tables as a catalog. */
 export const tableStore: ConnectorFactory & ((options: TableStoreOptions) => Connector) = Object.assign(
-  (options: Options): Connector => connectorOf(new Warehouse(readConfig(options))),
+  connect,
   { declareTable },
 );
 

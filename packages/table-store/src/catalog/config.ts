@@ -13,17 +13,30 @@ import {
 } from '@millrace/core';
 import type { FileSystem } from '../io/file-system.js';
 import { LocalFileSystem } from '../io/local-file-system.js';
+import {
+  isFileSystemOption,
+  remoteFileSystem,
+  schemeOf,
+  type FileSystemFactory,
+} from '../plugins/file-systems.js';
+import { chosenMetastore, isMetastoreOption, type MetastoreFactory } from '../plugins/metastores.js';
 import { checkServiceValues } from '../services/properties.js';
 import { shapesData } from './defaults.js';
 import { DEFAULT_SCHEMA } from './directory-metastore.js';
+import { TABLE_FORMAT } from './formats.js';
+import type { Metastore } from './metastore.js';
 
 export interface TableStoreOptions extends Options {
-  /** A directory, or a `file:` URL. It is made when the first table is. */
+  /** A directory, or a URL such as `s3://bucket/lake`. It is made when the first table is. */
   readonly warehouse: string;
   /** The schema of a table whose name gives none. Default: `default`. */
   readonly defaultDatabase?: string;
   /** Serves the warehouse in place of the file system that its URL names. */
   readonly fileSystem?: FileSystem;
+  /** File-system plug-ins by scheme, in place of those that are loaded by their packages' names. */
+  readonly fileSystems?: Readonly<Record<string, FileSystemFactory>>;
+  /** Where tables are registered. Default: `filesystem`, the warehouse's directories. */
+  readonly metastore?: 'filesystem' | 'sql' | 'rest' | MetastoreFactory;
   /** The Kafka connector, for `log-store.enabled`. Default: the one that the engine knows as `kafka`. */
   readonly logStore?: ConnectorFactory;
 }
@@ -32,6 +45,7 @@ export interface WarehouseConfig {
   /** With no slash at its end. */
   readonly root: string;
   readonly fileSystem: FileSystem;
+  readonly metastore?: Metastore;
   readonly defaultSchema: string;
   readonly tableDefaults: TableDefaults;
   readonly logStore?: ConnectorFactory;
@@ -43,23 +57,39 @@ const OWNER = 'the table-store connector';
 
 const nonEmpty: Parser<string> = { expects: 'a text that is not empty', parse: (text) => text || undefined };
 
-export function readConfig(options: Options): WarehouseConfig {
+/** `session` is what SET has given the file system. */
+export function readConfig(options: Options, session: Properties = {}): WarehouseConfig {
   const reader = new OptionReader(options, OWNER);
   const warehouse = reader.required('warehouse', nonEmpty);
   const defaultSchema = reader.optional('default-database', nonEmpty) ?? DEFAULT_SCHEMA;
-  const tableDefaults = readTableDefaults(options, OWNER, shapesData);
+  const metastoreOf = chosenMetastore(options, OWNER);
+  const holdsOnlyIceberg = metastoreOf && typeof options.metastore === 'string';
+  const tableDefaults = readTableDefaults(
+    { ...(holdsOnlyIceberg && { [`table.${TABLE_FORMAT}`]: 'iceberg' }), ...options },
+    OWNER,
+    shapesData,
+  );
   checkServiceValues({ ...tableDefaults.persisted, ...tableDefaults.merged });
-  reader.rejectUnknown((key) => ['fileSystem', 'logStore'].includes(key) || isTableDefaultsOption(key));
-  const { fileSystem, logStore } = options as Partial<TableStoreOptions>;
-  const isRemote = /^(?!file:)[a-z][a-z0-9+.-]+:\/\//i.test(warehouse);
-  if (isRemote && !fileSystem) {
-    throw new MillraceError(
-      'INVALID_CONFIG',
-      `No file system serves a warehouse at ${warehouse.slice(0, warehouse.indexOf(':'))}://`,
-    );
-  }
-  const root = (isRemote ? warehouse : localPath(warehouse)).replace(/\/+$/, '');
-  return { root, fileSystem: fileSystem ?? new LocalFileSystem(), defaultSchema, tableDefaults, logStore };
+  reader.rejectUnknown(
+    (key) =>
+      ['fileSystem', 'fileSystems', 'logStore'].includes(key) ||
+      isTableDefaultsOption(key) ||
+      isFileSystemOption(key, warehouse) ||
+      isMetastoreOption(key),
+  );
+  const { fileSystem: passed, logStore } = options as Partial<TableStoreOptions>;
+  const scheme = schemeOf(warehouse);
+  const root = (scheme ? scheme + warehouse.slice(scheme.length) : localPath(warehouse)).replace(/\/+$/, '');
+  const fileSystem =
+    passed ?? (scheme ? remoteFileSystem(root, options, session, !!holdsOnlyIceberg) : new LocalFileSystem());
+  return {
+    root,
+    fileSystem,
+    metastore: metastoreOf?.(fileSystem, root),
+    defaultSchema,
+    tableDefaults,
+    logStore,
+  };
 }
 
 function localPath(warehouse: string): string {

@@ -87,8 +87,13 @@ export class DirectoryMetastore implements Metastore {
     return this.fileSystem.moveTree(entry.location, location);
   }
 
-  drop(entry: TableEntry): Promise<void> {
-    return this.fileSystem.deleteTree(entry.location);
+  async drop({ location, format }: TableEntry): Promise<void> {
+    const { fileSystem } = this;
+    // Where a tree does not go in one step, what makes it a table goes last, so that a drop that was cut off can be repeated.
+    for (const { name, isDirectory } of fileSystem.moveTree ? [] : await fileSystem.list(location)) {
+      if (isDirectory && name !== format.markerDirectory) await fileSystem.deleteTree(`${location}/${name}`);
+    }
+    await fileSystem.deleteTree(location);
   }
 
   private directoryOf(schema: string, format: TableFormat): string {

@@ -9,6 +9,7 @@ export const FORMATS: readonly TableFormat[] = [
   {
     name: 'paimon',
     schemaSuffix: '.db',
+    markerDirectory: 'schema',
     holdsTable: async (fileSystem, location) =>
       (await listNumbered(fileSystem, `${location}/schema`, 'schema-')).length > 0,
     load: async () => (await import('../paimon/index.js')).paimon,
@@ -16,6 +17,7 @@ export const FORMATS: readonly TableFormat[] = [
   {
     name: 'iceberg',
     schemaSuffix: '',
+    markerDirectory: 'metadata',
     pinnedToLocation: true,
     // The hint spares listing a directory that grows with every commit.
     holdsTable: async (fileSystem, location) =>

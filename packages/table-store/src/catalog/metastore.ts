@@ -1,5 +1,5 @@
 import type { Properties, Table, TableName } from '@millrace/core';
-import type { MetadataPointer, TableFormat } from './table-format.js';
+import type { MetadataPointer, MetadataService, TableFormat } from './table-format.js';
 
 export interface TableEntry {
   readonly name: TableName;
@@ -26,6 +26,6 @@ export interface Metastore {
   /** Removes the table's files too. */
   drop(entry: TableEntry): Promise<void>;
 
-  pointer?(entry: TableEntry): MetadataPointer | undefined;
+  pointer?(entry: TableEntry): MetadataPointer | MetadataService | undefined;
   close?(): Promise<void>;
 }

@@ -24,6 +24,8 @@ export interface TableFormat {
   readonly name: string;
   /** What follows a schema's name in the name of its directory, such as `.db`. */
   readonly schemaSuffix: string;
+  /** The one of a table's directories that `holdsTable` looks at. */
+  readonly markerDirectory: string;
   /** Its metadata holds absolute paths, so its directory cannot move. */
   readonly pinnedToLocation?: boolean;
   holdsTable(fileSystem: FileSystem, location: string): Promise<boolean>;
@@ -59,13 +61,33 @@ export interface TableSite {
   readonly defaults: Properties;
   readonly overrides: Properties;
   /** Set where a metastore, and not the directory, says which metadata file is the current one. */
-  readonly pointer?: MetadataPointer;
+  readonly pointer?: MetadataPointer | MetadataService;
 }
 
 export interface MetadataPointer {
   current(): Promise<string | undefined>;
   /** The commit. Gives false if the pointer is no longer `expected`, which is undefined for a new table. */
   swap(expected: string | undefined, next: string): Promise<boolean>;
+}
+
+/** A catalog that writes a table's metadata itself. The shapes are those of Iceberg's REST protocol. */
+export interface MetadataService {
+  load(): Promise<ServedMetadata | undefined>;
+  /** Gives undefined if a requirement no longer holds. */
+  commit(
+    requirements: readonly Requirement[],
+    updates: readonly object[],
+  ): Promise<ServedMetadata | undefined>;
+}
+
+export interface ServedMetadata {
+  readonly 'metadata-location': string;
+  readonly metadata: { readonly location: string };
+}
+
+export interface Requirement {
+  readonly type: string;
+  readonly [field: string]: unknown;
 }
 
 /** A table as one statement found it. Each method that changes it checks against its newest state. */

@@ -20,7 +20,7 @@ export class Warehouse {
   private readonly cache = new FileCache();
 
   constructor(readonly config: WarehouseConfig) {
-    this.metastore = new DirectoryMetastore(config.fileSystem, config.root, FORMATS);
+    this.metastore = config.metastore ?? new DirectoryMetastore(config.fileSystem, config.root, FORMATS);
     this.logStore = new LogStore(config.logStore);
   }
 

@@ -2,6 +2,7 @@ import type { Connector, Ddl } from '@millrace/core';
 import { STREAM_SETTINGS } from '../catalog/stream-options.js';
 import { WarehouseReceipts } from '../catalog/warehouse-receipts.js';
 import type { Warehouse } from '../catalog/warehouse.js';
+import { FILE_SYSTEM_SETTINGS } from '../plugins/file-systems.js';
 import { WarehouseDdl } from './ddl.js';
 import { getTable } from './get-table.js';
 import { procedures } from './procedures.js';
@@ -16,7 +17,7 @@ export function connectorOf(warehouse: Warehouse): WarehouseConnector {
     spiVersion: 1,
     name: 'table-store',
     timeTravel: true,
-    settings: STREAM_SETTINGS,
+    settings: [...STREAM_SETTINGS, ...FILE_SYSTEM_SETTINGS],
     defaultSchema: async () => warehouse.config.defaultSchema,
     listSchemas: async () => [
       ...new Set([...(await warehouse.metastore.listSchemas()), warehouse.config.defaultSchema]),

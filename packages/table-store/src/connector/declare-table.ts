@@ -12,11 +12,13 @@ import {
   type StatementContext,
   type TableDeclaration,
 } from '@millrace/core';
-import { readConfig } from '../catalog/config.js';
+import { readConfig, type WarehouseConfig } from '../catalog/config.js';
 import { TABLE_FORMAT } from '../catalog/formats.js';
 import { STREAM_SETTINGS } from '../catalog/stream-options.js';
 import { tableNotFound, Warehouse, type OpenTable } from '../catalog/warehouse.js';
 import { storableType } from '../data/storable-type.js';
+import { isFileSystemOption, sessionOptions } from '../plugins/file-systems.js';
+import { isMetastoreOption } from '../plugins/metastores.js';
 import { connectorOf } from './connector.js';
 
 /** Options that stand for a clause of the statement. */
@@ -41,11 +43,19 @@ export async function declareTable(
     );
   }
   // A warehouse is one catalog, so its name says nothing about where the table is.
-  const options = pick(rest, (key) => key !== 'catalog-name');
+  const options = pick(rest, (key) => key !== 'catalog-name' && !isConnectionOption(key, declaration));
   const isForReading = (key: string): boolean => STREAM_SETTINGS.some((setting) => setting.key === key);
-  const config = readConfig({ warehouse: location, 'default-database': database ?? synonym });
+  const connection = pick(rest, (key) => isConnectionOption(key, declaration));
+  const connect = (): WarehouseConfig =>
+    readConfig(
+      { ...connection, warehouse: location, 'default-database': database ?? synonym },
+      sessionOptions(context.settings),
+    );
+  const config = connect();
   const name = { schema: config.defaultSchema, table: table ?? declaration.name };
   const warehouse = new Warehouse(config);
+
+  context.defer(() => warehouse.close());
 
   let open = await warehouse.open(name, context);
   if (!open && context.readOnly && declaration.columns.length > 0) return rehearse(declaration, context);
@@ -69,7 +79,7 @@ export async function declareTable(
     options,
     (key) => !KEY_CLAUSES.includes(key) && key !== TABLE_FORMAT && !stored.isFixed?.(key),
   );
-  return { connector: connectorOf(new Warehouse({ ...config, overrides })), table: name };
+  return { connector: connectorOf(new Warehouse({ ...connect(), overrides })), table: name };
 }
 
 /** A dry run gets the table that would be created, in a warehouse that goes when the session does. */
@@ -77,7 +87,10 @@ async function rehearse(declaration: TableDeclaration, context: StatementContext
   const warehouse = await mkdtemp(join(tmpdir(), 'millrace-dry-run-'));
   const close = (): Promise<void> => rm(warehouse, { recursive: true, force: true });
   try {
-    const properties = { ...declaration.properties, warehouse };
+    const properties = {
+      ...pick(declaration.properties, (key) => !isConnectionOption(key, declaration)),
+      warehouse,
+    };
     const { connector, table } = await declareTable(
       { ...declaration, properties },
       { ...context, readOnly: false },
@@ -123,6 +136,11 @@ async function checkAgreement(
   for (const [key, value] of Object.entries(pick(properties, (each) => stored.isFixed?.(each) ?? false))) {
     check(`option '${key}'`, [value], key in stored.properties ? [stored.properties[key]!] : []);
   }
+}
+
+/** Such an option says how the warehouse is reached. It may be a secret, and is never stored. */
+function isConnectionOption(key: string, { properties }: TableDeclaration): boolean {
+  return isFileSystemOption(key, properties.warehouse ?? '') || isMetastoreOption(key);
 }
 
 function pick(properties: Properties, keeps: (key: string) => boolean): Properties {

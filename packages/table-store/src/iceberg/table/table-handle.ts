@@ -17,6 +17,7 @@ import { DirectoryStore } from './directory-store.js';
 import { Ledger } from './ledger.js';
 import { PointerStore, type MetadataStore } from './metadata-store.js';
 import { DELETE_OLD_METADATA, KEPT_METADATA_FILES } from './properties.js';
+import { ServiceStore } from './service-store.js';
 import { TableState } from './table-state.js';
 
 /** Gives the metadata that is to follow `head`, or undefined if nothing changes. It runs once for each attempt. */
@@ -40,7 +41,9 @@ export class TableHandle {
   private readonly store: MetadataStore;
 
   constructor(readonly site: TableSite) {
-    this.store = site.pointer ? new PointerStore(site, site.pointer) : new DirectoryStore(site);
+    const { pointer } = site;
+    if (!pointer) this.store = new DirectoryStore(site);
+    else this.store = 'swap' in pointer ? new PointerStore(site, pointer) : new ServiceStore(pointer);
   }
 
   async load(): Promise<TableState | undefined> {

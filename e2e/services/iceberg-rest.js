@@ -1,0 +1,40 @@
+import { join } from 'node:path';
+import { compileJava, freePort, mavenClasspath } from '../launcher/index.js';
+
+/** Iceberg's REST catalog. It writes metadata files itself, so it must see the tests' temporary directories. */
+export default {
+  variables: ['MILLRACE_TEST_ICEBERG_REST_URL'],
+  heavy: true,
+
+  async install() {
+    const classpath = await mavenClasspath([
+      'org.apache.iceberg:iceberg-core:1.11.0',
+      'org.apache.iceberg:iceberg-core:1.11.0:tests',
+      'org.apache.hadoop:hadoop-client-api:3.4.1',
+      'org.apache.hadoop:hadoop-client-runtime:3.4.1',
+      'org.eclipse.jetty.ee10:jetty-ee10-servlet:12.0.16',
+      'org.xerial:sqlite-jdbc:3.46.1.3',
+    ]);
+    return compileJava([join(import.meta.dirname, 'iceberg-rest/RestCatalog.java')], classpath);
+  },
+
+  async start({ installed: classpath, dir, spawn }) {
+    const port = await freePort();
+    const args = [
+      '-Xmx256m',
+      '-XX:TieredStopAtLevel=1',
+      '-XX:+UseSerialGC',
+      'RestCatalog',
+      '127.0.0.1',
+      `${port}`,
+      dir,
+    ];
+    await spawn('java', args, { env: { CLASSPATH: classpath } });
+    return { MILLRACE_TEST_ICEBERG_REST_URL: `http://127.0.0.1:${port}` };
+  },
+
+  async ready(env) {
+    const reply = await fetch(`${env.MILLRACE_TEST_ICEBERG_REST_URL}/v1/namespaces`);
+    if (!reply.ok) throw new Error(await reply.text());
+  },
+};

@@ -1,0 +1,120 @@
+import { randomUUID } from 'node:crypto';
+import { join } from 'node:path';
+import { afterAll, describe, expect, test } from '@jest/globals';
+import { run } from '@millrace/e2e';
+import { failure, filesUnder, KEYED, KEYLESS, useLake } from '../../../packages/table-store/test/support.js';
+import { relayTo } from '../../support/relay.js';
+import { ENDPOINT, KEYS, useBucket } from '../../support/s3.js';
+import { scratchDatabase } from '../../support/scratch-database.js';
+
+const database = await scratchDatabase();
+const REST = process.env.MILLRACE_TEST_ICEBERG_REST_URL!;
+const relays = { sql: await relayTo(database.url), rest: await relayTo(REST) };
+afterAll(async () => {
+  await Promise.all(Object.values(relays).map((relay) => relay.close()));
+  await database.drop();
+});
+
+describe.each(['sql', 'rest'] as const)('the %s catalog', (metastore) => {
+  const isSql = metastore === 'sql';
+  const bucket = useBucket();
+  // The REST server has no S3 client, so its tables are on the local disk.
+  const lake = useLake({ ...(isSql && bucket.options), metastore, uri: isSql ? database.url : REST });
+  const schema = () => `s${randomUUID().slice(0, 8)}`;
+
+  test('pyiceberg and Millrace find, read and change each other’s tables', async () => {
+    await lake.run(`DROP SCHEMA IF EXISTS shop CASCADE; DROP SCHEMA IF EXISTS python CASCADE; CREATE SCHEMA shop;
+      CREATE TABLE shop.ours ${KEYED} PARTITIONED BY (bucket(2, id)); ALTER TABLE shop.ours DROP PARTITION FIELD bucket(2, id);
+      INSERT INTO shop.ours VALUES (1, 10), (2, 20), (3, 30);
+      UPDATE shop.ours SET n = 11 WHERE id = 1; DELETE FROM shop.ours WHERE id = 2`);
+    const s3 = {
+      's3.endpoint': ENDPOINT,
+      's3.region': 'us-east-1',
+      's3.access-key-id': KEYS['s3.access-key'],
+      's3.secret-access-key': KEYS['s3.secret-key'],
+    };
+    const uri = database.url.replace(/^\w+/, 'postgresql+psycopg2');
+    const input = JSON.stringify(
+      isSql ? { type: 'sql', uri, warehouse: bucket.warehouse, ...s3 } : { type: 'rest', uri: REST },
+    );
+    const seen = await run(
+      process.env.MILLRACE_TEST_CATALOG_PYTHON,
+      [join(import.meta.dirname, 'exchange.py')],
+      { input },
+    );
+    expect(JSON.parse(seen)).toEqual({
+      tables: [['shop', 'ours']],
+      rows: [
+        { id: 1, n: 11 },
+        { id: 3, n: 30 },
+      ],
+    });
+    expect(await lake.rows('FROM shop.ours')).toEqual([
+      [1, 11],
+      [3, 30],
+      [9, 90],
+    ]);
+    await lake.run("UPDATE python.theirs SET word = 'deux' WHERE id = 2");
+    expect(await lake.rows('FROM python.theirs')).toEqual([
+      [1n, 'one'],
+      [2n, 'deux'],
+    ]);
+  });
+
+  test('a table evolves, goes back, is replaced and is kept in order', async () => {
+    const s = schema();
+    const t = `${s}.t`;
+    await lake.run(`CREATE SCHEMA ${s}; CREATE TABLE ${t} WITH ('a' = 'b') AS SELECT 1 AS id; CALL lake.sys.create_tag('${t}', 'first');
+      ALTER TABLE ${t} ADD COLUMN word STRING; ALTER TABLE ${t} ADD PARTITION FIELD word; ALTER TABLE ${t} RESET ('a');
+      INSERT INTO ${t} VALUES (2, 'two'); ALTER TABLE ${t} RENAME COLUMN id TO k`);
+    expect(await lake.rows(`SELECT k, word FROM ${t}`)).toEqual([
+      [1, null],
+      [2, 'two'],
+    ]);
+    expect(await lake.rows(`FROM ${t}$options WHERE key = 'a'`)).toEqual([]);
+    await lake.run(`CALL lake.sys.rollback_to('${t}', 'first'); CALL lake.sys.delete_tag('${t}', 'first')`);
+    expect(await lake.rows(`SELECT k FROM ${t}`)).toEqual([[1]]);
+    await lake.run(`CREATE OR REPLACE TABLE ${t} AS SELECT 'x' AS only; INSERT INTO ${t} VALUES ('y');
+      CALL lake.sys.compact('${t}'); CALL lake.sys.expire_snapshots('${t}', retain_max => 1);
+      CALL lake.sys.remove_orphan_files('${t}', older_than => TIMESTAMPTZ '9999-01-01 00:00:00Z')`);
+    expect(await lake.rows(`FROM ${t}`)).toEqual([['x'], ['y']]);
+    expect(await lake.rows(`SELECT count(*) FROM ${t}$snapshots`)).toEqual([[1n]]);
+  });
+
+  test('a renamed table keeps its files when a new one of its old name is dropped', async () => {
+    const s = schema();
+    await lake.run(`CREATE SCHEMA ${s}; CREATE TABLE ${s}.a AS SELECT 1 AS id; ALTER TABLE ${s}.a RENAME TO ${s}.b;
+      CREATE TABLE ${s}.a AS SELECT 2 AS id; DROP TABLE ${s}.a`);
+    expect(await lake.rows(`SHOW TABLES FROM lake.${s}`)).toEqual([['b']]);
+    expect(await lake.rows(`FROM ${s}.b`)).toEqual([[1]]);
+    await expect(
+      lake.run(`CREATE TABLE ${s}.p (id INT) WITH ('table-format' = 'paimon')`),
+    ).rejects.toMatchObject(failure('NOT_SUPPORTED', 'only Iceberg'));
+    await lake.run(`DROP SCHEMA ${s} CASCADE`);
+    expect((await lake.rows('SHOW SCHEMAS')).flat()).not.toContain(s);
+    expect(
+      isSql ? await bucket.files.list(`${bucket.warehouse}/${s}`) : filesUnder(lake.warehouse, new RegExp(s)),
+    ).toEqual([]);
+  });
+
+  test('rivals lose no update, and a run id counts once', async () => {
+    const t = schema();
+    await lake.run(`CREATE TABLE ${t} AS SELECT 0 AS n`);
+    await Promise.all(
+      ['a', 'b', 'c', 'a'].map((runId) => lake.open().run(`UPDATE ${t} SET n = n + 1`, { runId })),
+    );
+    expect(await lake.rows(`FROM ${t}`)).toEqual([[3]]);
+  });
+
+  test('a commit whose reply is lost is made once', async () => {
+    const t = schema();
+    await lake.run(`CREATE TABLE ${t} ${KEYLESS}`);
+    const insert = () =>
+      lake.open({ uri: relays[metastore].url }).run(`INSERT INTO ${t} VALUES (1, 1)`, { runId: 'r' });
+    relays[metastore].cutAt(isSql ? 'SET metadata_location' : 'add-snapshot');
+    // The commit may land just after the client has looked for it.
+    await insert().catch((error) => expect(error).toMatchObject(failure('COMMIT_OUTCOME_UNKNOWN')));
+    await insert();
+    expect(await lake.rows(`FROM ${t}`)).toEqual([[1, 1]]);
+  });
+});

@@ -1,0 +1,165 @@
+import { createReadStream, createWriteStream } from 'node:fs';
+import type { IncomingMessage } from 'node:http';
+import { buffer } from 'node:stream/consumers';
+import { pipeline } from 'node:stream/promises';
+import { setTimeout } from 'node:timers/promises';
+import {
+  CopyObjectCommand,
+  DeleteObjectCommand,
+  GetObjectCommand,
+  HeadObjectCommand,
+  paginateListObjectsV2,
+  PutObjectCommand,
+  S3Client,
+  type HeadObjectOutput,
+  type S3ClientConfig,
+} from '@aws-sdk/client-s3';
+import { Upload } from '@aws-sdk/lib-storage';
+import { backoff, MillraceError } from '@millrace/core';
+import { isAbsent, isNetworkFault } from './errors.js';
+import type { S3Options } from './options.js';
+
+/** How a store is told not to replace an object. */
+export type Condition = 'if-none-match' | 'x-oss-forbid-overwrite';
+
+/** The store's calls, by path. They throw the SDK's errors. */
+export class Objects {
+  private readonly client: S3Client;
+
+  constructor(private readonly options: S3Options) {
+    const { endpoint, region, credentials, pathStyle, attempts, timeout } = options;
+    this.client = quietClient({
+      endpoint,
+      region,
+      credentials: credentials && { ...credentials },
+      forcePathStyle: pathStyle,
+      followRegionRedirects: endpoint === undefined,
+      maxAttempts: attempts,
+      requestHandler: { connectionTimeout: timeout, socketTimeout: timeout },
+      // Many compatible stores lack the trailing checksums that the SDK would send.
+      requestChecksumCalculation: 'WHEN_REQUIRED',
+      responseChecksumValidation: 'WHEN_REQUIRED',
+    });
+  }
+
+  head(path: string): Promise<HeadObjectOutput | undefined> {
+    return this.client.send(new HeadObjectCommand(address(path))).catch(unlessAbsent);
+  }
+
+  get(path: string): Promise<Uint8Array | undefined> {
+    return this.receive(path, buffer);
+  }
+
+  /** Gives false if there is no such object. */
+  async download(path: string, localPath: string, signal: AbortSignal): Promise<boolean> {
+    const save = (body: IncomingMessage): Promise<boolean> =>
+      pipeline(body, createWriteStream(localPath), { signal }).then(() => true);
+    return (await this.receive(path, save, signal)) ?? false;
+  }
+
+  async put(
+    path: string,
+    bytes: Uint8Array,
+    condition?: Condition,
+    metadata?: Record<string, string>,
+  ): Promise<void> {
+    const IfNoneMatch = condition === 'if-none-match' ? '*' : undefined;
+    const command = new PutObjectCommand({ ...address(path), Body: bytes, Metadata: metadata, IfNoneMatch });
+    if (condition === 'x-oss-forbid-overwrite') {
+      command.middlewareStack.add(
+        (next) => (args) => {
+          (args.request as { headers: Record<string, string> }).headers[condition] = 'true';
+          return next(args);
+        },
+        { step: 'build' },
+      );
+    }
+    await this.client.send(command);
+  }
+
+  /** A large file goes in parts, each with its own retries. A failed upload is aborted. */
+  async upload(path: string, localPath: string): Promise<void> {
+    const Body = createReadStream(localPath);
+    const { client, options } = this;
+    await new Upload({ client, params: { ...address(path), Body }, partSize: options.partSize })
+      .done()
+      .finally(() => Body.destroy());
+  }
+
+  async copy(from: string, to: string): Promise<void> {
+    const { Bucket, Key } = address(from);
+    const CopySource = [Bucket, ...Key.split('/')].map(encodeURIComponent).join('/');
+    await this.client.send(new CopyObjectCommand({ ...address(to), CopySource }));
+  }
+
+  async delete(path: string): Promise<void> {
+    await this.client.send(new DeleteObjectCommand(address(path))).catch(unlessAbsent);
+  }
+
+  /** The names right below a directory. A directory's name ends in a slash. */
+  async list(directory: string): Promise<string[]> {
+    const { Bucket, Key: Prefix } = address(`${directory}/`);
+    const keys = new Set<string>();
+    for await (const page of paginateListObjectsV2(
+      { client: this.client },
+      { Bucket, Prefix, Delimiter: '/' },
+    )) {
+      for (const { Key } of page.Contents ?? []) keys.add(Key!);
+      for (const common of page.CommonPrefixes ?? []) keys.add(common.Prefix!);
+    }
+    return [...keys].map((key) => key.slice(Prefix.length)).filter((name) => name !== '' && name !== '/');
+  }
+
+  close(): void {
+    this.client.destroy();
+  }
+
+  /** The SDK repeats a request only until the reply's head has come, so a body that breaks off is fetched again here. */
+  private async receive<T>(
+    path: string,
+    take: (body: IncomingMessage) => Promise<T>,
+    abortSignal?: AbortSignal,
+  ): Promise<T | undefined> {
+    for (let attempt = 1; ; attempt++) {
+      const reply = await this.client
+        .send(new GetObjectCommand(address(path)), { abortSignal })
+        .catch(unlessAbsent);
+      if (!reply) return undefined;
+      const body = reply.Body as IncomingMessage;
+      body.socket?.setTimeout(this.options.timeout);
+      body.once('timeout', () =>
+        body.destroy(Object.assign(new Error('The reply stalled'), { code: 'ETIMEDOUT' })),
+      );
+      try {
+        return await take(body);
+      } catch (error) {
+        if (attempt >= this.options.attempts || !isNetworkFault(error)) throw error;
+        await setTimeout(backoff(attempt));
+      }
+    }
+  }
+}
+
+/** On Node 20 the SDK would print a notice about its later releases, and a library prints nothing. */
+function quietClient(config: S3ClientConfig): S3Client {
+  const name = 'AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED';
+  const before = process.env[name];
+  process.env[name] ??= 'true';
+  try {
+    return new S3Client(config);
+  } finally {
+    if (before === undefined) delete process.env[name];
+  }
+}
+
+function address(path: string): { Bucket: string; Key: string } {
+  const [, Bucket, Key] = /^(?:s3[an]?|oss):\/\/([^/]+)\/(.*)$/is.exec(path) ?? [];
+  if (Bucket === undefined)
+    throw new MillraceError('NOT_SUPPORTED', `${path} is not in a bucket of the warehouse's store`);
+  return { Bucket, Key: Key! };
+}
+
+function unlessAbsent(error: unknown): undefined {
+  if (isAbsent(error)) return undefined;
+  throw error;
+}

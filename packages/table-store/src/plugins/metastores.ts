@@ -1,0 +1,68 @@
+import { MillraceError, OptionReader, parsers, type Options } from '@millrace/core';
+import { IcebergLocations } from '../catalog/iceberg-locations.js';
+import type { Metastore } from '../catalog/metastore.js';
+import type { FileSystem } from '../io/file-system.js';
+import { Lazy, loadPlugin } from './load.js';
+
+/** A metastore plug-in's default export. It does no I/O, and throws `INVALID_CONFIG` for a bad option. */
+export type MetastoreFactory = (request: MetastoreRequest) => Metastore;
+
+export interface MetastoreRequest {
+  /** The catalog's `uri`, and its options that start with `metastore.`. */
+  readonly options: Options;
+  readonly locations: IcebergLocations;
+}
+
+const LOADERS: Readonly<Record<string, () => Promise<MetastoreFactory>>> = {
+  sql: () => loadPlugin('@millrace/metastore-sql', "The metastore 'sql'"),
+  rest: async () => (await import('../rest/rest-metastore.js')).restMetastore,
+};
+
+export function isMetastoreOption(key: string): boolean {
+  return key === 'metastore' || key === 'uri' || key.startsWith('metastore.');
+}
+
+/** Undefined where the warehouse's directories are the register. */
+export function chosenMetastore(
+  given: Options,
+  owner: string,
+): ((fileSystem: FileSystem, root: string) => Metastore) | undefined {
+  const options = Object.fromEntries(
+    Object.entries(given).filter(([key]) => isMetastoreOption(key) && key !== 'metastore'),
+  );
+  const load =
+    typeof given.metastore === 'function'
+      ? async () => given.metastore as MetastoreFactory
+      : LOADERS[
+          new OptionReader(given, owner).optional('metastore', parsers.choice('filesystem', 'sql', 'rest')) ??
+            'filesystem'
+        ];
+  if (load)
+    return (fileSystem, root) =>
+      forwarding(async () => (await load())({ options, locations: new IcebergLocations(fileSystem, root) }));
+  const [stray] = Object.keys(options);
+  if (stray)
+    throw new MillraceError('INVALID_CONFIG', `The option '${stray}' of ${owner} needs a 'metastore'`);
+  return undefined;
+}
+
+function forwarding(make: () => Promise<Metastore>): Metastore {
+  // Whoever asks for `pointer` or `register` has an entry, which only the loaded metastore can have given.
+  let loaded: Metastore | undefined;
+  const lazy = new Lazy(async () => (loaded = await make()));
+  return {
+    listSchemas: async () => (await lazy.get()).listSchemas(),
+    createSchema: async (schema, properties) => (await lazy.get()).createSchema(schema, properties),
+    dropSchema: async (schema) => (await lazy.get()).dropSchema(schema),
+    listTables: async (schema) => (await lazy.get()).listTables(schema),
+    find: async (name) => (await lazy.get()).find(name),
+    locate: async (name, format) => (await lazy.get()).locate(name, format),
+    rename: async (entry, to) => (await lazy.get()).rename(entry, to),
+    drop: async (entry) => (await lazy.get()).drop(entry),
+    pointer: (entry) => loaded?.pointer?.(entry),
+    get register() {
+      return loaded?.register?.bind(loaded);
+    },
+    close: () => lazy.close(),
+  };
+}
