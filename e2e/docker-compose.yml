@@ -67,6 +67,16 @@ services:
     volumes: ['./services/phoenix:/source:ro']
     ports: ['127.0.0.1:${PHOENIX_PORT:-8765}:8765']
 
+  # A job must find servers and warehouses where the tests do, so it shares the host's loopback and temporary files.
+  flink:
+    <<: *java-server
+    working_dir: /server
+    network_mode: host
+    command: [FlinkNode, '${FLINK_PORT:-8082}', '${FLINK_GATEWAY_PORT:-8083}']
+    volumes:
+      - ./services/flink:/source:ro
+      - ${FLINK_SHARED_DIRECTORY:-/tmp}:${FLINK_SHARED_DIRECTORY:-/tmp}
+
   mariadb:
     image: mariadb:11.4
     command:

@@ -2,7 +2,7 @@ import { mkdtempSync, readdirSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { inspect } from 'node:util';
-import { afterAll, beforeAll, expect, test } from '@jest/globals';
+import { afterAll, afterEach, beforeAll, expect, test } from '@jest/globals';
 import { types, unflattenType, type Connector, type Table } from '@millrace/core';
 import { createEngine, memory, type Engine } from '@millrace/engine';
 import { flink, pipelines } from '@millrace/flink';
@@ -54,6 +54,8 @@ afterAll(async () => {
   await engine.close();
   rmSync(warehouse, { recursive: true });
 });
+
+afterEach(() => engine.execute('RESET'));
 
 const jobOf = async (sql: string, options = {}) => (await pipelines(engine, sql, options))[0]!;
 const scriptOf = async (sql: string, options = {}) => (await jobOf(sql, options)).script;
@@ -154,6 +156,10 @@ const INSERT = 'WHEN NOT MATCHED THEN INSERT VALUES (s.id, 1)';
 test.each([
   ['SELECT * FROM m.t', 'describes no Flink table'],
   ['DROP TABLE lake.totals', 'DROP TABLE cannot be part'],
+  [
+    "SET 'execution.checkpointing.interval' = '1 s'; SET 'execution.stop-when-idle' = 'true'; SELECT n FROM lake.totals",
+    'stop at the end of totals',
+  ],
   ['DELETE FROM lake.totals', 'run DELETE'],
   ['INSERT OVERWRITE lake.totals SELECT 1, 2', 'INSERT OVERWRITE'],
   ['INSERT INTO lake.totals SELECT id, 1.5 FROM clicks', 'CAST the value'],

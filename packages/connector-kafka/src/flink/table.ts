@@ -16,6 +16,7 @@ import { readTableOptions } from '../config/table-options.js';
 import { hiddenColumnsBeside, OFFSET } from '../table/metadata-columns.js';
 import type { Side } from '../table/record-layout.js';
 import type { Source } from '../table/source.js';
+import { schemaFor } from './avro-schema.js';
 import { flinkTypeOf, isCarriedAsItIs, schemaAt } from './avro-types.js';
 import { brokerSecurity, registryOptions } from './security.js';
 
@@ -35,7 +36,7 @@ export function flinkTable(source: Source, use: FlinkUse, context: StatementCont
   const used = bindings.filter(({ column }) => use.columns.includes(column.name));
   const upserts = layout.primaryKey.length > 0;
   const hasKey = upserts || used.some((binding) => binding.key);
-  const keyColumns = hasKey ? columnsOf('key', key) : [];
+  const keyColumns = hasKey ? columnsOf('key', key, use) : [];
   const metadata = hiddenColumnsBeside(layout.columns).filter(({ name }) => use.columns.includes(name));
   if (use.role === 'sink' && metadata.some(({ name }) => name === '_partition' || name === OFFSET.name))
     throw flinkRefusal("choose a record's partition");
@@ -44,7 +45,7 @@ export function flinkTable(source: Source, use: FlinkUse, context: StatementCont
     const paths = (['key', 'value'] as const).flatMap((which) =>
       binding[which] ? [pathIn(which, binding[which].path)] : [],
     );
-    const schema = avroSchemaOf(side);
+    const schema = avroSchemaOf(side, use);
     return [
       binding.column.name,
       { paths, ...(schema && conversion(schemaAt(schema, place.path), binding.column, use)) },
@@ -62,16 +63,16 @@ export function flinkTable(source: Source, use: FlinkUse, context: StatementCont
       ...brokerSecurity(catalog.options.connection),
       ...(use.role === 'source' && scanOptions(source, use, context)),
       ...(hasKey && {
-        ...formatOptions('key', key, source),
+        ...formatOptions('key', key, source, use),
         'key.fields': upserts ? undefined : names.join(';'),
         'key.fields-prefix': key.format.type.kind === 'row' ? KEY_PREFIX : undefined,
         'value.fields-include': 'EXCEPT_KEY',
       }),
-      ...formatOptions('value', value, source),
+      ...formatOptions('value', value, source, use),
     },
     columns: [
       ...keyColumns,
-      ...columnsOf('value', value),
+      ...columnsOf('value', value, use),
       ...metadata.map(({ name, type }) => ({ name, type, metadata: name.slice(1) })),
     ],
     primaryKey: upserts ? names : undefined,
@@ -85,18 +86,18 @@ function pathIn(which: Which, [first, ...rest]: readonly string[]): string[] {
   return [which === 'key' ? KEY_PREFIX + first : first, ...rest];
 }
 
-function avroSchemaOf({ name, format }: Side): AvroSchema | undefined {
+function avroSchemaOf({ name, format }: Side, { role }: FlinkUse): AvroSchema | undefined {
   const body = format.binary?.body;
-  return name === 'avro-confluent' && typeof body === 'object' ? body : undefined;
+  return name === 'avro-confluent' && typeof body === 'object' ? schemaFor(role, body) : undefined;
 }
 
-function columnsOf(which: Which, side: Side): FlinkColumn[] {
+function columnsOf(which: Which, side: Side, use: FlinkUse): FlinkColumn[] {
   const { type } = side.format;
   if (side.name === 'avro') throw flinkRefusal("use the format 'avro', which has no registry");
   if (side.name === 'raw' && (type.kind === 'string' || type.kind === 'binary'))
     return [{ name: which.toUpperCase(), type }];
   if (type.kind !== 'row') throw flinkRefusal(`use a '${side.name}' ${which} of type ${typeName(type)}`);
-  const schema = avroSchemaOf(side);
+  const schema = avroSchemaOf(side, use);
   if (schema && schema.kind !== 'record') throw flinkRefusal(`use an Avro ${which} that is not a record`);
   return type.fields.map((field, index) => ({
     name: pathIn(which, [field.name])[0]!,
@@ -126,8 +127,13 @@ function conversion(
   );
 }
 
-function formatOptions(which: Which, side: Side, { catalog, topic, properties }: Source): FlinkOptions {
-  const schema = avroSchemaOf(side);
+function formatOptions(
+  which: Which,
+  side: Side,
+  { catalog, topic, properties }: Source,
+  use: FlinkUse,
+): FlinkOptions {
+  const schema = avroSchemaOf(side, use);
   const own: FlinkOptions =
     schema?.kind === 'record'
       ? {

@@ -1,4 +1,4 @@
-import { MillraceError } from '@millrace/core';
+import { flinkRefusal, MillraceError } from '@millrace/core';
 import type { ExportedStatement, JobSettings, Session, StatementOptions, Translator } from '@millrace/engine';
 import { Queries } from '../sql/queries.js';
 import { Names, quote } from '../sql/text.js';
@@ -56,10 +56,7 @@ export function toPipeline(statement: ExportedStatement): Pipeline {
   const insert = `INSERT INTO ${reference(sinkTable)}\n${queries.selectFrom(sink.source, () => sink.list(queries.expressions))}`;
 
   const tables = [...sources.all, sinkTable];
-  const settings = settingsOf(
-    statement.job,
-    sources.all.some((table) => table.flink.updating),
-  );
+  const settings = settingsOf(statement.job, isStreaming(statement.job, sources.all));
   const statements = (reveal: Reveal): string[] => [
     ...settings,
     ...new Set(tables.map((table) => declaration(table, reveal))),
@@ -83,10 +80,23 @@ export function toPipeline(statement: ExportedStatement): Pipeline {
   };
 }
 
-function settingsOf(job: JobSettings, readsUpdates: boolean): string[] {
+function isStreaming(
+  { checkpointInterval, stopWhenIdle }: JobSettings,
+  sources: readonly JobTable[],
+): boolean {
+  const isContinuous = checkpointInterval !== undefined;
+  const streaming = isContinuous || sources.some((table) => table.flink.updating);
+  // In streaming mode, Flink may follow a catalog's table for ever.
+  const endless =
+    streaming && (!isContinuous || stopWhenIdle) && sources.find((table) => table.flink.catalog);
+  if (endless) throw flinkRefusal(`stop at the end of ${endless.name} while it reads a stream`);
+  return streaming;
+}
+
+function settingsOf(job: JobSettings, streaming: boolean): string[] {
   const { checkpointInterval } = job;
   const settings = {
-    'execution.runtime-mode': checkpointInterval !== undefined || readsUpdates ? 'streaming' : 'batch',
+    'execution.runtime-mode': streaming ? 'streaming' : 'batch',
     'table.local-time-zone': 'UTC',
     'pipeline.name': job.name,
     'parallelism.default': job.parallelism,

@@ -59,7 +59,7 @@ export class Sources {
       0,
       Infinity,
       time,
-      `WATERMARK FOR ${EVENT_TIME} AS ${EVENT_TIME} - INTERVAL '${seconds}' SECOND(9)`,
+      `WATERMARK FOR ${EVENT_TIME} AS ${EVENT_TIME} - INTERVAL '${seconds}' SECOND(${String(seconds).length})`,
     );
     return { table: reference(table), column: EVENT_TIME };
   }
