@@ -1,0 +1,168 @@
+import { randomBytes } from 'node:crypto';
+import { readFile } from 'node:fs/promises';
+import { join } from 'node:path';
+import { beforeEach, describe, expect, test } from '@jest/globals';
+import { kafka } from '@millrace/connector-kafka';
+import { oracle } from '@millrace/connector-oracle';
+import { postgres } from '@millrace/connector-postgres';
+import { createEngine, type Engine } from '@millrace/engine';
+import { tableStore } from '@millrace/table-store';
+import { lines } from '../../support/lines.js';
+import { useOracle } from '../oracle/server.js';
+import { page, useReader } from './page.js';
+
+const recipes = page('docs/recipes.md');
+const reader = useReader();
+const brokers = process.env.MILLRACE_TEST_KAFKA_BROKERS;
+const psql = (sql: string) => reader.pg.client.query(sql);
+const counts = (inserted: number, updated: number, deleted: number) => ({ inserted, updated, deleted });
+const shell = (script: string, env = {}) =>
+  reader.shell(script, { ORACLE_URL: 'oracle://unused@127.0.0.1/unused', ...env });
+
+/** For recipes that give no command, and to look at the lake. */
+async function withEngine<T>(use: (db: Engine) => Promise<T>, catalogs = {}) {
+  const lake = tableStore({ warehouse: join(reader.directory, 'warehouse') });
+  const db = await createEngine({ catalogs: { pg: postgres({ url: reader.pg.url }), lake, ...catalogs } });
+  return use(db).finally(() => db.close());
+}
+
+beforeEach(() => reader.save('millrace.yaml', recipes.section('Recipes')('yaml')));
+
+test('a nightly CSV sync', async () => {
+  const block = recipes.section('A nightly CSV sync');
+  await psql(`CREATE TABLE products (sku text PRIMARY KEY, price numeric(8, 2));
+    INSERT INTO products SELECT 'p' || n, 1 FROM generate_series(1, 40) n`);
+  await reader.save('nightly.sql', block('sql'));
+
+  await reader.save('products.csv', 'sku,price\np1,1\n');
+  await expect(shell(block('sh'))).rejects.toThrow('LIMIT_EXCEEDED');
+
+  const unchanged = Array.from({ length: 37 }, (_, n) => `p${n + 4},1.00\n`).join('');
+  await reader.save('products.csv', `sku,price\np1,2.50\np2,n/a\nnew,7\n${unchanged}`);
+  await shell(block('sh'));
+  expect(
+    await reader.rows(`SELECT * FROM products WHERE sku IN ('p1', 'p2', 'p3', 'new') ORDER BY 1`),
+  ).toEqual(['new|7.00', 'p1|2.50', 'p2|1.00']);
+  expect(await readFile(join(reader.directory, 'rejects.csv'), 'utf8')).toContain('n/a');
+});
+
+test('mirroring a table, with deletes', async () => {
+  const script = recipes.section('Mirroring a table, with deletes')('sql');
+  await psql(`CREATE TABLE accounts (id bigint PRIMARY KEY, name text);
+    INSERT INTO accounts VALUES (1, 'Ada'), (2, 'Bo'), (3, 'Cy')`);
+  await withEngine(async (db) => {
+    expect(await db.execute(script)).toMatchObject(counts(3, 0, 0));
+    await psql(`ALTER TABLE accounts ADD tier int; UPDATE accounts SET tier = 5 WHERE id = 1;
+      DELETE FROM accounts WHERE id = 2; INSERT INTO accounts VALUES (4, 'Di', 1)`);
+    expect(await db.execute(script)).toMatchObject(counts(1, 1, 1));
+    expect(await lines(db, 'SELECT * FROM lake.mirror.accounts ORDER BY id')).toEqual([
+      '1|Ada|5',
+      '3|Cy|NULL',
+      '4|Di|1',
+    ]);
+  });
+});
+
+test('an incremental load by timestamp', async () => {
+  const block = recipes.section('An incremental load by timestamp');
+  await psql(`CREATE TABLE orders (id bigint PRIMARY KEY, state text, updated_at timestamp);
+    INSERT INTO orders VALUES (1, 'old', '2024-01-01'), (2, 'open', '2024-03-01 12:00')`);
+  await reader.save('orders.sql', block('sql'));
+  await shell('npx millrace sql -f orders.sql --param since=1970-01-01');
+
+  await psql(`UPDATE orders SET state = 'not read again' WHERE id = 1;
+    UPDATE orders SET state = 'paid', updated_at = '2024-03-02' WHERE id = 2;
+    INSERT INTO orders VALUES (3, 'committed late', '2024-03-01 11:30')`);
+  await shell(block('sh'));
+  await withEngine(async (db) => {
+    expect(await lines(db, 'SELECT id, state FROM lake.mirror.orders ORDER BY id')).toEqual([
+      '1|old',
+      '2|paid',
+      '3|committed late',
+    ]);
+    const explain = block('sql').replace('MERGE INTO', 'EXPLAIN MERGE INTO');
+    const plan = await lines(db, explain, { params: { since: '2024-03-01 11:00:00' } });
+    expect(plan.join('\n')).toMatch(/WHERE .*updated_at"? >=/);
+  });
+});
+
+test('type 2 history', async () => {
+  const script = recipes.section('Type 2 history')('sql');
+  await psql(`CREATE TABLE customers (id bigint PRIMARY KEY, city text);
+    INSERT INTO customers VALUES (1, 'Oslo'), (2, NULL), (3, 'Rome'), (4, 'Bern')`);
+  await withEngine(async (db) => {
+    const load = (at: string) => db.execute(script, { params: { at } });
+    await load('2024-01-01');
+    await psql(`UPDATE customers SET city = 'Lima' WHERE id <= 2; DELETE FROM customers WHERE id = 3;
+      INSERT INTO customers VALUES (5, 'Kyiv')`);
+    await load('2024-02-01');
+    expect(await load('2024-03-01')).toMatchObject(counts(0, 0, 0));
+  });
+  expect(
+    await reader.rows(`SELECT id, city, to_char(valid_from, 'Mon'), to_char(valid_to, 'Mon')
+      FROM customer_history ORDER BY id, valid_from`),
+  ).toEqual([
+    '1|Oslo|Jan|Feb',
+    '1|Lima|Feb|',
+    '2||Jan|Feb',
+    '2|Lima|Feb|',
+    '3|Rome|Jan|Feb',
+    '4|Bern|Jan|',
+    '5|Kyiv|Feb|',
+  ]);
+});
+
+test('Kafka into PostgreSQL', async () => {
+  const block = recipes.section('Kafka into PostgreSQL');
+  const topic = `payments_${randomBytes(4).toString('hex')}`;
+  await reader.save('balances.sql', block('sql'));
+  const events = kafka({ brokers });
+  await withEngine(
+    async (db) => {
+      await db.execute(`CREATE TABLE events.default.${topic} ("VALUE" STRING) WITH ('format' = 'raw')`);
+      const deliver = async (...records: string[]) => {
+        const values = records.map(() => '(?)').join(', ');
+        await db.execute(`INSERT INTO events.default.${topic} ("VALUE") VALUES ${values}`, {
+          params: records,
+        });
+        await shell(block('sh'), { KAFKA_BROKERS: brokers, TOPIC: topic });
+      };
+      try {
+        await deliver('{"account": 7, "amount": 12.50}', 'not JSON', '{"account": 7, "amount": 0.25}');
+        await deliver('{"account": 7, "amount": 1}', '{"account": 8, "amount": 3}');
+      } finally {
+        await db.execute(`DROP TABLE events.default.${topic}`);
+      }
+    },
+    { events },
+  );
+  expect(await reader.rows('SELECT * FROM balances ORDER BY 1')).toEqual(['7|13.75', '8|3.00']);
+  expect(await reader.rows('SELECT count(*) FROM dead_letters')).toEqual(['1']);
+});
+
+describe('on the stand-in for Oracle', () => {
+  const server = useOracle();
+
+  test('Oracle into the lake', async () => {
+    const script = recipes.section('Oracle into the lake')('sql');
+    await server.sql(
+      'CREATE TABLE invoices (id NUMBER(12) PRIMARY KEY, amount NUMBER, issued DATE)',
+      `INSERT INTO invoices VALUES (1, 12345678901234567890.5, TIMESTAMP '2024-01-31 09:30:00')`,
+      'INSERT INTO invoices VALUES (2, 2, NULL)',
+    );
+    const ora = oracle({ url: server.url });
+    await withEngine(
+      async (db) => {
+        expect(await db.execute(script)).toMatchObject(counts(2, 0, 0));
+        await server.sql('UPDATE invoices SET id = 3 WHERE id = 2');
+        expect(await db.execute(script)).toMatchObject(counts(1, 0, 1));
+        expect(
+          await lines(db, 'SELECT id, amount, issued::STRING FROM lake.erp.invoices ORDER BY id'),
+        ).toEqual(['1|12345678901234567890.5000000000|2024-01-31 09:30:00', '3|2.0000000000|NULL']);
+      },
+      { ora },
+    );
+  });
+});
+
+test('every code block of the page has run', () => expect(recipes.untaken()).toEqual([]));
