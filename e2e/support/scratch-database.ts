@@ -3,6 +3,8 @@ import pg from 'pg';
 
 /** A database of its own on the test server, and a client that does not go through Millrace. */
 export async function scratchDatabase() {
+  // Without it, pg would fall back to whatever server is on its default port.
+  if (!process.env.MILLRACE_TEST_POSTGRES_URL) throw new Error('MILLRACE_TEST_POSTGRES_URL is not set');
   const name = `millrace_${randomBytes(4).toString('hex')}`;
   const urlOf = (server: string) => Object.assign(new URL(server), { pathname: `/${name}` }).href;
   const connect = async (connectionString: string) => {
