@@ -11,7 +11,7 @@ permissions:
 jobs:
   check:
     runs-on: ubuntu-24.04
-    timeout-minutes: 60
+    timeout-minutes: 120
     strategy:
       fail-fast: false
       matrix:
@@ -19,6 +19,7 @@ jobs:
     env:
       MILLRACE_SERVICES: compose
       MILLRACE_LANES: 1
+      MILLRACE_SHORT: 0
     steps:
       - uses: actions/checkout@v4
       - uses: actions/setup-node@v4

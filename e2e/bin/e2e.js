@@ -2,6 +2,7 @@
 import { closeSync, mkdtempSync, openSync, readFileSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
+import { isLeftOut } from '../launcher/selection.js';
 import { build, command, discover, ROOT, run } from '../launcher/index.js';
 
 /**
@@ -9,6 +10,7 @@ import { build, command, discover, ROOT, run } from '../launcher/index.js';
  * @property {string[]} [services]
  * @property {boolean} [build] The tests start processes that import the built packages.
  * @property {boolean} [optional] Runs only when it is named.
+ * @property {boolean} [slow] Left out of a short run, unless it is named.
  * @property {() => Promise<object | void>} [install] Downloads tools, and gives further variables.
  * @property {(env: object) => Promise<object | void>} [prepare] Runs once the services are up, and gives more.
  */
@@ -53,8 +55,8 @@ async function withOutput(live, work) {
 await command(async (first, another) => {
   const { names, load } = discover('suite', join(ROOT, 'e2e/suites'), 'suite.js');
   const suites = await Promise.all((args.length > 0 ? args : names).map(load));
-  const isSkipped = (suite) => suite.optional && args.length === 0;
-  const summary = suites.filter(isSkipped).map(({ name }) => `not run  ${name} (runs only when named)`);
+  const isSkipped = (suite) => isLeftOut(suite) && args.length === 0;
+  const summary = suites.filter(isSkipped).map(({ name }) => `not run  ${name} (name it to run it)`);
   const [heavy, light] = [[], []];
   for (const suite of suites.filter((suite) => !isSkipped(suite))) {
     const needed = await Promise.all((suite.services ?? []).map((name) => first.definitions.load(name)));

@@ -1,6 +1,7 @@
 import { pythonVenv } from '@millrace/e2e';
 
 export default {
+  slow: true,
   services: ['postgres', 's3', 'iceberg-rest'],
   install: async () => ({
     MILLRACE_TEST_CATALOG_PYTHON: await pythonVenv(['pyiceberg[pyarrow,sql-postgres]==0.12.0']),

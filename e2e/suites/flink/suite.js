@@ -1,1 +1,4 @@
-export default { services: ['flink', 'postgres', 'kafka', 'schema-registry'] };
+export default {
+  slow: true,
+  services: ['flink', 'postgres', 'kafka', 'schema-registry'],
+};

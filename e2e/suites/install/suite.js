@@ -1,2 +1,6 @@
 /** The packages as users get them. It needs an npm registry for other people's packages. */
-export default { services: ['postgres'], build: true };
+export default {
+  slow: true,
+  services: ['postgres'],
+  build: true,
+};

@@ -1,1 +1,4 @@
-export default { services: ['phoenix'] };
+export default {
+  slow: true,
+  services: ['phoenix'],
+};

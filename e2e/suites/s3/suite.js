@@ -1,1 +1,6 @@
-export default { services: ['s3'], build: true, prepare: () => ({ AWS_EC2_METADATA_DISABLED: 'true' }) };
+export default {
+  slow: true,
+  services: ['s3'],
+  build: true,
+  prepare: () => ({ AWS_EC2_METADATA_DISABLED: 'true' }),
+};
