@@ -116,7 +116,7 @@ describe.each(['query', 'task'])('retry-policy %s', (policy) => {
   }
 
   test(`none of ${count} rounds with a fault loses, doubles or half-applies a change`, async () => {
-    const packets = await packetsOfCleanRun();
+    let packets = await packetsOfCleanRun();
     const draws = fc.sample(fc.record({ place: fc.nat(999), delivery: fc.constantFrom(...DELIVERIES) }), {
       seed: SEED,
       numRuns: count,
@@ -133,7 +133,11 @@ describe.each(['query', 'task'])('retry-policy %s', (policy) => {
       const first = await run(MERGE, options);
       const found = await digestOf('accounts');
       if (await disarm()) struck++;
-      else expect(plan).not.toMatchObject({ at: 'COMMIT' });
+      else {
+        expect(plan).not.toMatchObject({ at: 'COMMIT' });
+        // Runs differ in length, and this one ended before its fault. Later faults aim earlier.
+        packets = Math.ceil((at as number) * 0.9);
+      }
       if (first.killed)
         expect({ plan, whole: [before, after].includes(found) }).toEqual({ plan, whole: true });
       // A process that lives gets over a single fault by itself.
