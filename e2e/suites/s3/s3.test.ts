@@ -86,7 +86,10 @@ describe.each(['paimon', 'iceberg'])('%s', (format) => {
     const insert = () =>
       lake.open({ 'fs.max-attempts': 2 }).run(`INSERT INTO ${table} VALUES (1, 1)`, { runId: 'r' });
     let isDown = false;
-    proxy.fault = ({ isCommit }) => ((isDown ||= isCommit) ? 'drop reply' : undefined);
+    proxy.fault = ({ isCommit }) => {
+      isDown ||= isCommit;
+      return isDown ? 'drop reply' : undefined;
+    };
     await expect(insert()).rejects.toMatchObject(failure('COMMIT_OUTCOME_UNKNOWN'));
     proxy.fault = () => undefined;
     expect(await insert()).toMatchObject({ alreadyApplied: true });
