@@ -1,18 +1,18 @@
 import { describePredicate, displayName, MillraceError } from '@millrace/core';
 import type { RowsResult, StatementResult } from '../api.js';
 import type { Plan } from '../query/plan/plan.js';
-import { addSlot } from '../query/resolve/relations.js';
 import { resolveQueryText } from '../query/resolve/index.js';
 import type { TableRead } from '../query/tree.js';
 import { requireTable } from '../session/lookup.js';
 import { PUSHDOWN } from '../session/settings.js';
 import type { Explain, Statement, WriteStatement } from '../sql/statements.js';
+import { rowIdSlot } from '../write/apply.js';
 import { planDirect } from '../write/direct.js';
 import { joinKeysOf } from '../write/join-keys.js';
 import { actsOn, describeClause, requestOf } from '../write/model.js';
 import { planWrite, writerOf } from '../write/plan-write.js';
 import { locateTarget, resolveWrite } from '../write/statement.js';
-import { linesOf } from './results.js';
+import { linesOf, writeOf } from './results.js';
 import type { Run } from './run.js';
 import { planQuery } from './select.js';
 import { requestFor } from './stage.js';
@@ -34,7 +34,7 @@ export async function runExplain(
   const result = await execute(statement);
   let rows = 0;
   if (result.kind === 'rows') for await (const page of result.pages) rows += page.rowCount;
-  const write = result.kind === 'write' ? result : result.kind === 'rows' ? result.write : undefined;
+  const write = writeOf(result);
   const outcome = write
     ? `${write.inserted} inserted, ${write.updated} updated, ${write.deleted} deleted`
     : `${rows} rows`;
@@ -80,8 +80,7 @@ async function describeWrite(run: Run, statement: WriteStatement): Promise<strin
     return [title, ...indented(['pushed down whole, as one remote statement', ...(direct.explain ?? [])])];
 
   const { rowId, explain = [] } = await writerOf(bound).plan(requestOf(write), bound.context);
-  for (const column of rowId)
-    plan.needed.add(target.slots.find(({ name }) => name === column.name) ?? addSlot(run, target, column));
+  for (const column of rowId) plan.needed.add(rowIdSlot(run, target, column));
   const keys =
     run.settings.get(PUSHDOWN) && !actsOn(write, 'not-matched-by-source')
       ? joinKeysOf(write).map(({ slot }) => slot)

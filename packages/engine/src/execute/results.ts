@@ -1,5 +1,5 @@
 import { pageOfRows, types, type Column, type Value } from '@millrace/core';
-import type { RowsResult } from '../api.js';
+import type { RowsResult, StatementResult, WriteResult } from '../api.js';
 
 export function tableOf(columns: readonly Column[], rows: readonly (readonly Value[])[]): RowsResult {
   return { kind: 'rows', columns, pages: rows.length === 0 ? [] : [pageOfRows(rows, columns.length)] };
@@ -23,4 +23,8 @@ export function linesOf(name: string, lines: readonly string[]): RowsResult {
     ),
     plainText: true,
   };
+}
+
+export function writeOf(result: StatementResult): WriteResult | undefined {
+  return result.kind === 'write' ? result : result.kind === 'rows' ? result.write : undefined;
 }

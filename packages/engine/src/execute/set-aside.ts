@@ -1,4 +1,5 @@
 import { MillraceError, types, type DataType } from '@millrace/core';
+import { FILE_NAME } from '../session/lookup.js';
 import { DEAD_LETTER_TABLE } from '../session/settings.js';
 import { Cursor } from '../sql/cursor.js';
 import { parseStatement } from '../sql/parse.js';
@@ -43,7 +44,7 @@ export async function setAside(run: Run, { destination, columns, identity, rows 
 }
 
 function targetOf(destination: string): string {
-  if (/[\\/]|\.(csv|tsv|json|jsonl|ndjson|parquet)(\.gz)?$/i.test(destination) && !destination.includes('"'))
+  if ((/[\\/]/.test(destination) || FILE_NAME.test(destination)) && !destination.includes('"'))
     return `'${destination.replaceAll("'", "''")}'`;
   const cursor = new Cursor({ sql: destination, tokens: tokenize(destination) });
   try {

@@ -32,7 +32,7 @@ export interface Located extends Place {
   readonly schemaIsMissing?: boolean;
 }
 
-const FILE_NAME = /\.(csv|tsv|json|jsonl|ndjson|parquet)(\.gz)?$/i;
+export const FILE_NAME = /\.(csv|tsv|json|jsonl|ndjson|parquet)(\.gz)?$/i;
 
 export async function placeOf(run: Run, catalog: Catalog): Promise<Place> {
   const connector = await catalog.connector();

@@ -4,6 +4,7 @@ import type { Session, StatementOptions, StatementResult, WriteResult } from '..
 import { CallState } from '../execute/call-state.js';
 import { dispatch, DONE } from '../execute/dispatch.js';
 import { explainFailure } from '../execute/failures.js';
+import { writeOf } from '../execute/results.js';
 import { Run } from '../execute/run.js';
 import { parseStatement } from '../sql/parse.js';
 import { splitScript, textOf, type Fragment } from '../sql/script.js';
@@ -145,10 +146,6 @@ async function* runStatement(call: CallState, text: Fragment, isLast: boolean): 
   } finally {
     await run?.cleanups.run();
   }
-}
-
-function writeOf(result: StatementResult): WriteResult | undefined {
-  return result.kind === 'write' ? result : result.kind === 'rows' ? result.write : undefined;
 }
 
 function countsOf(result: StatementResult): Attributes {

@@ -164,7 +164,7 @@ async function findChanges(
   return computeChanges(run, { ...planned, write, source, rowId });
 }
 
-function rowIdSlot(run: Run, target: TableRead, column: Column): Slot {
+export function rowIdSlot(run: Run, target: TableRead, column: Column): Slot {
   return (
     target.slots.find(({ name }) => name === column.name) ?? addSlot(run, target, { ...column, hidden: true })
   );
