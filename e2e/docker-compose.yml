@@ -77,6 +77,32 @@ services:
       - ./services/flink:/source:ro
       - ${FLINK_SHARED_DIRECTORY:-/tmp}:${FLINK_SHARED_DIRECTORY:-/tmp}
 
+  # It writes tables' metadata files, so it shares the host's temporary files.
+  iceberg-rest:
+    <<: *java-server
+    working_dir: /server
+    command: [RestCatalog, 0.0.0.0, '8181', /server]
+    volumes:
+      - ./services/iceberg-rest:/source:ro
+      - ${SHARED_DIRECTORY:-/tmp}:${SHARED_DIRECTORY:-/tmp}
+    ports: ['127.0.0.1:${ICEBERG_REST_PORT:-8181}:8181']
+
+  # It makes and moves tables' directories, so it must find the bucket and temporary files where the tests do.
+  hive:
+    <<: *java-server
+    working_dir: /server
+    network_mode: host
+    depends_on: [s3]
+    command: [HiveMetastore, '${HIVE_PORT:-9083}']
+    environment:
+      AWS_EC2_METADATA_DISABLED: 'true'
+      MILLRACE_TEST_S3_ENDPOINT: ${MILLRACE_TEST_S3_ENDPOINT:-http://127.0.0.1:8333}
+      MILLRACE_TEST_S3_ACCESS_KEY: ${MILLRACE_TEST_S3_ACCESS_KEY:-millrace-test-key}
+      MILLRACE_TEST_S3_SECRET_KEY: ${MILLRACE_TEST_S3_SECRET_KEY:-millrace-test-secret}
+    volumes:
+      - ./services/hive:/source:ro
+      - ${SHARED_DIRECTORY:-/tmp}:${SHARED_DIRECTORY:-/tmp}
+
   mariadb:
     image: mariadb:11.4
     command:

@@ -53,6 +53,7 @@ export async function useProxy(target = ENDPOINT) {
       'if-none-match' in headers && /\/(snapshot-\d+|schema-\d+|v\d+\.metadata\.json)(\?|$)/.test(url);
     const call = { method, url, isCommit };
     proxy.calls.push(call);
+    if (proxy.lacksConditions && 'if-none-match' in headers) return response.writeHead(501).end();
     const fault = proxy.fault(call);
     try {
       if (fault === 'drop request') throw new Error(fault);
@@ -78,6 +79,8 @@ export async function useProxy(target = ENDPOINT) {
     url: `http://127.0.0.1:${(server.address() as AddressInfo).port}`,
     calls: [] as Call[],
     delay: 50,
+    /** Plays a store that has no conditional put. */
+    lacksConditions: false,
     fault: (() => undefined) as (call: Call) => Fault,
   };
   return proxy;

@@ -12,8 +12,11 @@ import org.eclipse.jetty.server.Server;
 public class RestCatalog {
   public static void main(String[] args) throws Exception {
     String directory = args[2];
+    Configuration conf = new Configuration();
+    // In a container this is another user than the tests, which write in the directories that it makes.
+    conf.set("fs.permissions.umask-mode", "000");
     JdbcCatalog catalog = new JdbcCatalog();
-    catalog.setConf(new Configuration());
+    catalog.setConf(conf);
     catalog.initialize("rest", Map.of(
         "uri", "jdbc:sqlite:" + directory + "/catalog.sqlite",
         "clients", "1",

@@ -4,22 +4,28 @@ import { afterAll, describe, expect, test } from '@jest/globals';
 import { run } from '@millrace/e2e';
 import { failure, filesUnder, KEYED, KEYLESS, useLake } from '../../../packages/table-store/test/support.js';
 import { relayTo } from '../../support/relay.js';
-import { ENDPOINT, KEYS, useBucket } from '../../support/s3.js';
+import { ENDPOINT, KEYS, objectsUnder, useBucket } from '../../support/s3.js';
 import { scratchDatabase } from '../../support/scratch-database.js';
 
 const database = await scratchDatabase();
 const REST = process.env.MILLRACE_TEST_ICEBERG_REST_URL!;
-const relays = { sql: await relayTo(database.url), rest: await relayTo(REST) };
+const HIVE = process.env.MILLRACE_TEST_HIVE_URL!;
+const relays = { sql: await relayTo(database.url), rest: await relayTo(REST), hive: await relayTo(HIVE) };
 afterAll(async () => {
   await Promise.all(Object.values(relays).map((relay) => relay.close()));
   await database.drop();
 });
 
-describe.each(['sql', 'rest'] as const)('the %s catalog', (metastore) => {
-  const isSql = metastore === 'sql';
+describe.each(['sql', 'rest', 'hive'] as const)('Iceberg tables in the %s catalog', (metastore) => {
   const bucket = useBucket();
   // The REST server has no S3 client, so its tables are on the local disk.
-  const lake = useLake({ ...(isSql && bucket.options), metastore, uri: isSql ? database.url : REST });
+  const isOnS3 = metastore !== 'rest';
+  const lake = useLake({
+    ...(isOnS3 && bucket.options),
+    ...(metastore === 'hive' && { 'table.table-format': 'iceberg' }),
+    metastore,
+    uri: { sql: database.url, rest: REST, hive: HIVE }[metastore],
+  });
   const schema = () => `s${randomUUID().slice(0, 8)}`;
 
   test('pyiceberg and Millrace find, read and change each other’s tables', async () => {
@@ -33,10 +39,14 @@ describe.each(['sql', 'rest'] as const)('the %s catalog', (metastore) => {
       's3.access-key-id': KEYS['s3.access-key'],
       's3.secret-access-key': KEYS['s3.secret-key'],
     };
-    const uri = database.url.replace(/^\w+/, 'postgresql+psycopg2');
-    const input = JSON.stringify(
-      isSql ? { type: 'sql', uri, warehouse: bucket.warehouse, ...s3 } : { type: 'rest', uri: REST },
-    );
+    const uri = { sql: database.url.replace(/^\w+/, 'postgresql+psycopg2'), rest: REST, hive: HIVE }[
+      metastore
+    ];
+    const input = JSON.stringify({
+      type: metastore,
+      uri,
+      ...(isOnS3 && { warehouse: bucket.warehouse, ...s3 }),
+    });
     const seen = await run(
       process.env.MILLRACE_TEST_CATALOG_PYTHON,
       [join(import.meta.dirname, 'exchange.py')],
@@ -87,13 +97,16 @@ describe.each(['sql', 'rest'] as const)('the %s catalog', (metastore) => {
       CREATE TABLE ${s}.a AS SELECT 2 AS id; DROP TABLE ${s}.a`);
     expect(await lake.rows(`SHOW TABLES FROM lake.${s}`)).toEqual([['b']]);
     expect(await lake.rows(`FROM ${s}.b`)).toEqual([[1]]);
-    await expect(
-      lake.run(`CREATE TABLE ${s}.p (id INT) WITH ('table-format' = 'paimon')`),
-    ).rejects.toMatchObject(failure('NOT_SUPPORTED', 'only Iceberg'));
+    if (metastore !== 'hive')
+      await expect(
+        lake.run(`CREATE TABLE ${s}.p (id INT) WITH ('table-format' = 'paimon')`),
+      ).rejects.toMatchObject(failure('NOT_SUPPORTED', 'only Iceberg'));
     await lake.run(`DROP SCHEMA ${s} CASCADE`);
     expect((await lake.rows('SHOW SCHEMAS')).flat()).not.toContain(s);
     expect(
-      isSql ? await bucket.files.list(`${bucket.warehouse}/${s}`) : filesUnder(lake.warehouse, new RegExp(s)),
+      isOnS3
+        ? (await objectsUnder(bucket.files, bucket.warehouse)).filter((path) => path.includes(s))
+        : filesUnder(lake.warehouse, new RegExp(s)),
     ).toEqual([]);
   });
 
@@ -111,7 +124,9 @@ describe.each(['sql', 'rest'] as const)('the %s catalog', (metastore) => {
     await lake.run(`CREATE TABLE ${t} ${KEYLESS}`);
     const insert = () =>
       lake.open({ uri: relays[metastore].url }).run(`INSERT INTO ${t} VALUES (1, 1)`, { runId: 'r' });
-    relays[metastore].cutAt(isSql ? 'SET metadata_location' : 'add-snapshot');
+    relays[metastore].cutAt(
+      { sql: 'SET metadata_location', rest: 'add-snapshot', hive: 'alter_table' }[metastore],
+    );
     // The commit may land just after the client has looked for it.
     await insert().catch((error) => expect(error).toMatchObject(failure('COMMIT_OUTCOME_UNKNOWN')));
     await insert();

@@ -1,6 +1,6 @@
-import { displayName, MillraceError, type Properties, type TableName } from '@millrace/core';
+import { MillraceError, type Properties, type TableName } from '@millrace/core';
 import type {
-  IcebergLocations,
+  TableLocations,
   MetadataPointer,
   Metastore,
   TableEntry,
@@ -17,7 +17,7 @@ export class SqlMetastore implements Metastore {
   constructor(
     private readonly database: CatalogDatabase,
     private readonly catalog: string,
-    private readonly locations: IcebergLocations,
+    private readonly locations: TableLocations,
   ) {}
 
   async listSchemas(): Promise<string[]> {
@@ -53,7 +53,7 @@ export class SqlMetastore implements Metastore {
   }
 
   async locate(name: TableName, format: TableFormat): Promise<TableEntry> {
-    return this.locations.create(name, format);
+    return this.locations.createIceberg(name, format);
   }
 
   rename({ name }: TableEntry, to: TableName): Promise<boolean> {
@@ -68,14 +68,13 @@ export class SqlMetastore implements Metastore {
       await this.locations.removeFiles(entry);
   }
 
-  pointer({ name, location }: TableEntry): MetadataPointer {
+  pointer(entry: TableEntry): MetadataPointer {
+    const { name } = entry;
     return {
       current: async () => {
         const path = await this.current(name);
-        if (path === undefined || path.includes(`${location}/metadata/`)) return path;
-        if ((await this.locations.ofMetadata(name, path)).location === location) return path;
-        const message = `Another table has taken the name ${displayName(name.schema, name.table)}`;
-        throw new MillraceError('WRITE_CONFLICT', message, { retryable: true });
+        if (path !== undefined) await this.locations.checkSameTable(entry, path);
+        return path;
       },
       swap: (expected, next) =>
         this.swap(name, expected, next).catch(async (error: unknown) => {

@@ -12,7 +12,7 @@ export { openTableStore, type NewTable, type StandaloneOptions, type TableStore 
 export type { InputRow, InputRows } from './api/input-rows.js';
 export type { CommitOptions, CommitResult, TableWrite } from './api/table-write.js';
 export type { TableStoreOptions } from './catalog/config.js';
-export type { IcebergLocations } from './catalog/iceberg-locations.js';
+export type { TableLocations } from './catalog/table-locations.js';
 export type * from './catalog/metastore.js';
 export type * from './catalog/table-format.js';
 export * from './io/file-system.js';

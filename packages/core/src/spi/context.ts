@@ -12,6 +12,8 @@ export interface StatementContext {
   readonly runtime: SqlRuntime;
   /** It is a dry run: store nothing, not even a table that is declared. */
   readonly readOnly?: boolean;
+  /** The statement is somebody else's SQL: no option that it gives may choose a server or a path. */
+  readonly confined?: boolean;
   /** Where SQL is confined to some paths, it rejects for any other. Ask it about each file that a pattern finds. */
   readonly checkPath?: (path: string) => Promise<void>;
   /** Finds a connector by the name that a `connector` option would give, so that one can use another without importing it. */

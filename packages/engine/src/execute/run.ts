@@ -77,6 +77,7 @@ export class Run implements ResolveHost {
       signal: this.signal,
       runtime: this.runtime,
       readOnly: this.options.dryRun,
+      confined: this.access.confined,
       checkPath:
         this.access.confined && connector === this.session.engine.paths
           ? (path) => this.access.checkPath(path)

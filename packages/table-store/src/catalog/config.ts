@@ -36,7 +36,7 @@ export interface TableStoreOptions extends Options {
   /** File-system plug-ins by scheme, in place of those that are loaded by their packages' names. */
   readonly fileSystems?: Readonly<Record<string, FileSystemFactory>>;
   /** Where tables are registered. Default: `filesystem`, the warehouse's directories. */
-  readonly metastore?: 'filesystem' | 'sql' | 'rest' | MetastoreFactory;
+  readonly metastore?: 'filesystem' | 'hive' | 'sql' | 'rest' | MetastoreFactory;
   /** The Kafka connector, for `log-store.enabled`. Default: the one that the engine knows as `kafka`. */
   readonly logStore?: ConnectorFactory;
 }
@@ -63,7 +63,9 @@ export function readConfig(options: Options, session: Properties = {}): Warehous
   const warehouse = reader.required('warehouse', nonEmpty);
   const defaultSchema = reader.optional('default-database', nonEmpty) ?? DEFAULT_SCHEMA;
   const metastoreOf = chosenMetastore(options, OWNER);
-  const holdsOnlyIceberg = metastoreOf && typeof options.metastore === 'string';
+  // A metastore that a program passes may or may not decide between commits.
+  const decidesCommits = !!metastoreOf && typeof options.metastore === 'string';
+  const holdsOnlyIceberg = decidesCommits && !/^\s*hive\s*$/i.test(String(options.metastore));
   const tableDefaults = readTableDefaults(
     { ...(holdsOnlyIceberg && { [`table.${TABLE_FORMAT}`]: 'iceberg' }), ...options },
     OWNER,
@@ -81,7 +83,7 @@ export function readConfig(options: Options, session: Properties = {}): Warehous
   const scheme = schemeOf(warehouse);
   const root = (scheme ? scheme + warehouse.slice(scheme.length) : localPath(warehouse)).replace(/\/+$/, '');
   const fileSystem =
-    passed ?? (scheme ? remoteFileSystem(root, options, session, !!holdsOnlyIceberg) : new LocalFileSystem());
+    passed ?? (scheme ? remoteFileSystem(root, options, session, decidesCommits) : new LocalFileSystem());
   return {
     root,
     fileSystem,

@@ -7,7 +7,17 @@ export interface TableEntry {
   readonly location: string;
 }
 
-/** Where tables are registered. A table's own files stay the authority on its schema and its rows. */
+export interface Registration {
+  /** What the table is like now. */
+  readonly table: Table;
+  /** Its properties before the change. */
+  readonly former: Properties;
+}
+
+/**
+ * Where tables are registered. A table's own files stay the authority on its schema and its rows.
+ * A `signal` ends the wait for a lock.
+ */
 export interface Metastore {
   listSchemas(): Promise<readonly string[]>;
   /** Gives false if it exists already. */
@@ -19,13 +29,18 @@ export interface Metastore {
   find(name: TableName): Promise<TableEntry | undefined>;
   /** Where a new table is to be. It changes nothing. */
   locate(name: TableName, format: TableFormat): Promise<TableEntry>;
-  /** Called after a table was created or altered, with what it is like now. It may be called again. */
-  register?(entry: TableEntry, table: Table): Promise<void>;
+  /**
+   * Called after a table with no `pointer` was written for the first time, or altered. Gives false, and removes
+   * the files, if a rival has taken a new table's name.
+   */
+  register?(entry: TableEntry, registration: Registration, signal: AbortSignal): Promise<boolean>;
   /** Gives false if the new name is taken. */
-  rename(entry: TableEntry, to: TableName): Promise<boolean>;
+  rename(entry: TableEntry, to: TableName, signal: AbortSignal): Promise<boolean>;
   /** Removes the table's files too. */
-  drop(entry: TableEntry): Promise<void>;
+  drop(entry: TableEntry, signal: AbortSignal): Promise<void>;
 
-  pointer?(entry: TableEntry): MetadataPointer | MetadataService | undefined;
+  pointer?(entry: TableEntry, signal: AbortSignal): MetadataPointer | MetadataService | undefined;
+  /** Runs each commit of a table with no `pointer`, while no other writer of any engine can commit to it. */
+  lock?<T>(entry: TableEntry, signal: AbortSignal, commit: () => Promise<T>): Promise<T>;
   close?(): Promise<void>;
 }

@@ -67,7 +67,22 @@ export interface TableSite {
 export interface MetadataPointer {
   current(): Promise<string | undefined>;
   /** The commit. Gives false if the pointer is no longer `expected`, which is undefined for a new table. */
-  swap(expected: string | undefined, next: string): Promise<boolean>;
+  swap(expected: string | undefined, next: string, outline: MetadataOutline): Promise<boolean>;
+}
+
+/** What a metastore may copy from an Iceberg metadata file. Each `object` is in Iceberg's JSON form. */
+export interface MetadataOutline {
+  readonly uuid?: string;
+  readonly location: string;
+  readonly columns: readonly Column[];
+  readonly properties: Properties;
+  /** Those that the previous file had. */
+  readonly removedProperties: readonly string[];
+  readonly schema: object;
+  readonly partitionSpec?: object;
+  readonly sortOrder?: object;
+  readonly snapshotCount: number;
+  readonly snapshot?: { readonly id: bigint; readonly timestamp: number; readonly summary: Properties };
 }
 
 /** A catalog that writes a table's metadata itself. The shapes are those of Iceberg's REST protocol. */

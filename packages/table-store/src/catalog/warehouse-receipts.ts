@@ -1,5 +1,6 @@
 import {
   mapConcurrently,
+  MillraceError,
   NO_CHANGES,
   type Outcome,
   type Receipt,
@@ -58,7 +59,9 @@ export class WarehouseReceipts implements Receipts {
     try {
       await change();
     } catch (error) {
-      await this.files.delete(receipt);
+      // A change that may have been made keeps its pending receipt, as it would after a crash.
+      if (!(error instanceof MillraceError && error.code === 'COMMIT_OUTCOME_UNKNOWN'))
+        await this.files.delete(receipt);
       throw error;
     }
     await this.files.replace(kept);

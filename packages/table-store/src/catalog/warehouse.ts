@@ -4,6 +4,7 @@ import { LogStore } from '../services/log-store.js';
 import type { WarehouseConfig } from './config.js';
 import { DirectoryMetastore } from './directory-metastore.js';
 import { FORMATS } from './formats.js';
+import { withLockedCommits } from './locked-commits.js';
 import type { Metastore, TableEntry } from './metastore.js';
 import type { StoredTable, TableSite } from './table-format.js';
 
@@ -25,15 +26,21 @@ export class Warehouse {
   }
 
   siteOf(entry: TableEntry, context: StatementContext): TableSite {
+    const { metastore } = this;
+    const { fileSystem } = this.config;
+    const pointer = metastore.pointer?.(entry, context.signal);
     return {
       name: entry.name,
       label: labelOf(entry.name, context),
       location: entry.location,
-      fileSystem: this.config.fileSystem,
+      fileSystem:
+        metastore.lock && !pointer
+          ? withLockedCommits(fileSystem, (commit) => metastore.lock!(entry, context.signal, commit))
+          : fileSystem,
       cache: this.cache,
       defaults: this.config.tableDefaults.merged,
       overrides: this.config.overrides ?? {},
-      pointer: this.metastore.pointer?.(entry),
+      pointer,
     };
   }
 

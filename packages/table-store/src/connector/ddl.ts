@@ -19,9 +19,23 @@ import { checkName } from '../catalog/names.js';
 import { alreadyApplied } from '../catalog/receipt-files.js';
 import type { WarehouseReceipts } from '../catalog/warehouse-receipts.js';
 import { labelOf, tableNotFound, type Warehouse } from '../catalog/warehouse.js';
-import { checkLogStore, checkServiceValues, LOG_STORE_ENABLED } from '../services/properties.js';
+import {
+  checkLogStore,
+  checkServiceValues,
+  LOG_STORE_ADDRESS,
+  LOG_STORE_ENABLED,
+} from '../services/properties.js';
+import { needsRegistering, registerChange, registerNew } from './registration.js';
 
 type Change<Kind extends SchemaChange['kind']> = Extract<SchemaChange, { kind: Kind }>;
+
+/** Where a new table goes, and its definition as its format is to see it. */
+interface Placement {
+  readonly entry: TableEntry;
+  readonly definition: TableDefinition;
+  /** The properties of the table that it replaces, where the metastore has copies of them. */
+  readonly former: Properties;
+}
 
 const SECRET = /(password|secret|token|credentials?|(access|secret)[._-]?key([._-]?id)?)$/i;
 
@@ -62,7 +76,8 @@ export class WarehouseDdl implements Ddl {
     declared: TableDefinition,
     context: StatementContext,
   ): Promise<CreatePlan> {
-    const [entry, definition] = await this.place(name, declared, context);
+    const placed = await this.place(name, declared, context);
+    const { entry, definition } = placed;
     const plan = await (
       await entry.format.load()
     ).planCreate(this.warehouse.siteOf(entry, context), definition, context);
@@ -76,7 +91,12 @@ export class WarehouseDdl implements Ddl {
           scan: (request) => transaction.scan(request),
           write: (sink, changes) => transaction.write(sink, changes),
           commit: async (request) => {
-            const outcome = await this.register(entry, await transaction.commit(request), context);
+            const outcome = await this.register(
+              placed,
+              await transaction.commit(request),
+              context,
+              request.receipt,
+            );
             const logs =
               LOG_STORE_ENABLED.key in
               { ...this.warehouse.config.tableDefaults.merged, ...definition.properties };
@@ -122,19 +142,21 @@ export class WarehouseDdl implements Ddl {
   ): Promise<Outcome> {
     const earlier = receipt && (await this.receipts.find(receipt, name, context));
     if (earlier) return alreadyApplied(earlier);
-    const [entry, definition] = await this.place(name, declared, context);
+    const placed = await this.place(name, declared, context);
+    const { entry, definition } = placed;
     const code = await entry.format.load();
     return this.register(
-      entry,
+      placed,
       await code.create(this.warehouse.siteOf(entry, context), definition, context, receipt),
       context,
+      receipt,
     );
   }
 
   private async dropTable(name: TableName, context: StatementContext): Promise<void> {
     const entry = await this.entryOf(name, context);
     await this.receipts.inherit(entry, context);
-    await this.warehouse.metastore.drop(entry);
+    await this.warehouse.metastore.drop(entry, context.signal);
   }
 
   private async alterTable(
@@ -150,6 +172,7 @@ export class WarehouseDdl implements Ddl {
     }
     const properties = alteration.kind === 'set-properties' ? alteration.properties : {};
     checkNoSecret(properties);
+    this.checkBrokers(properties, context);
     if (TABLE_FORMAT in properties)
       throw new MillraceError('NOT_SUPPORTED', `'${TABLE_FORMAT}' is fixed when a table is created`);
     const entry = await this.entryOf(name, context);
@@ -170,7 +193,9 @@ export class WarehouseDdl implements Ddl {
       );
       alteration = { ...alteration, properties: changed };
     }
-    return this.register(entry, await table.stored.alter(alteration, receipt), context);
+    const outcome = await table.stored.alter(alteration, receipt);
+    await registerChange(this.warehouse, entry, table.stored.properties, context);
+    return outcome;
   }
 
   private async renameTable(name: TableName, to: TableName, context: StatementContext): Promise<void> {
@@ -178,7 +203,7 @@ export class WarehouseDdl implements Ddl {
     checkName('table', to.table);
     const entry = await this.entryOf(name, context);
     await this.receipts.inherit(entry, context);
-    if (!(await this.warehouse.metastore.rename(entry, to))) throw alreadyExists(to, context);
+    if (!(await this.warehouse.metastore.rename(entry, to, context.signal))) throw alreadyExists(to, context);
   }
 
   private async entryOf(name: TableName, context: StatementContext): Promise<TableEntry> {
@@ -191,14 +216,14 @@ export class WarehouseDdl implements Ddl {
     );
   }
 
-  /** Where a new table goes, and its definition as its format is to see it. */
   private async place(
     name: TableName,
     definition: TableDefinition,
     context: StatementContext,
-  ): Promise<[TableEntry, TableDefinition]> {
+  ): Promise<Placement> {
     checkName('schema', name.schema);
     checkName('table', name.table);
+    this.checkBrokers(definition.properties, context);
     const { persisted, merged } = this.warehouse.config.tableDefaults;
     const label = labelOf(name, context);
     const format = chosenFormat(definition.properties[TABLE_FORMAT] ?? persisted[TABLE_FORMAT], label);
@@ -218,17 +243,41 @@ export class WarehouseDdl implements Ddl {
       const message = `${labelOf(name, context)} has the format ${existing.format.name}, and cannot be replaced by another in one step. Drop it first`;
       throw new MillraceError('NOT_SUPPORTED', message);
     }
-    return [
-      existing ?? (await this.warehouse.metastore.locate(name, format)),
-      { ...definition, properties, replace: existing !== undefined },
-    ];
+    const replaced =
+      existing && needsRegistering(this.warehouse, existing, context)
+        ? await this.warehouse.openEntry(existing, context)
+        : undefined;
+    return {
+      entry: existing ?? (await this.warehouse.metastore.locate(name, format)),
+      definition: { ...definition, properties, replace: existing !== undefined },
+      former: replaced?.stored.properties ?? {},
+    };
   }
 
-  private async register(entry: TableEntry, outcome: Outcome, context: StatementContext): Promise<Outcome> {
-    const { metastore } = this.warehouse;
-    const table = metastore.register && (await this.warehouse.openEntry(entry, context));
-    if (table) await metastore.register?.(entry, await table.stored.table());
+  private async register(
+    { entry, definition, former }: Placement,
+    outcome: Outcome,
+    context: StatementContext,
+    receipt: Receipt | undefined,
+  ): Promise<Outcome> {
+    if (definition.replace) await registerChange(this.warehouse, entry, former, context);
+    else if (!(await registerNew(this.warehouse, entry, context))) {
+      const earlier = receipt && (await this.receipts.find(receipt, entry.name, context));
+      if (earlier) return alreadyApplied(earlier);
+      throw alreadyExists(entry.name, context);
+    }
     return outcome;
+  }
+
+  /** A table's rows are sent to this address, so confined SQL may only repeat the catalog's. */
+  private checkBrokers(given: Properties, { confined }: StatementContext): void {
+    const { key } = LOG_STORE_ADDRESS;
+    const { persisted, merged } = this.warehouse.config.tableDefaults;
+    if (!confined || !(key in given) || given[key] === (persisted[key] ?? merged[key])) return;
+    throw new MillraceError(
+      'PERMISSION_DENIED',
+      `The engine has allowedPaths, so '${key}' can only come from the catalog's option 'table.${key}'`,
+    );
   }
 }
 

@@ -7,12 +7,14 @@ import {
   type Table,
   type TableVersion,
 } from '@millrace/core';
+import type { WarehouseConfig } from '../catalog/config.js';
 import type { TableEntry } from '../catalog/metastore.js';
 
 const HADOOP = ['api', 'runtime'].map((part) => `org.apache.hadoop:hadoop-client-${part}:3.4.1`);
 
 /** The table in Paimon's or Iceberg's own Flink catalog, on the same warehouse. */
 export function flinkTable(
+  { metastore }: WarehouseConfig,
   { name, location, format }: TableEntry,
   table: Table,
   version: TableVersion | undefined,
@@ -20,6 +22,8 @@ export function flinkTable(
 ): FlinkTable {
   const label = displayName(name.schema, name.table);
   if (version) throw flinkRefusal(`read an earlier version of ${label}`);
+  // The catalogs below go by directories, and would commit behind a metastore's back.
+  if (metastore) throw flinkRefusal(`use ${label}, which is registered in a metastore`);
   const directory = posix.dirname(location);
   const root = posix.dirname(directory);
   const warehouse = root.startsWith('/') ? `file://${root}` : root;

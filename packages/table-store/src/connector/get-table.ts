@@ -22,7 +22,7 @@ export async function getTable(
   version?: TableVersion,
 ): Promise<Table | undefined> {
   const plain = await warehouse.open(name, context);
-  if (plain) return tableOf(plain, version);
+  if (plain) return tableOf(warehouse, plain, version);
   const [, table, snapshot, system] = VIEW.exec(name.table) ?? [];
   const open =
     table !== undefined && table !== name.table && (await warehouse.openLoosely({ ...name, table }, context));
@@ -35,7 +35,7 @@ export async function getTable(
   }
   const at: TableVersion | undefined =
     snapshot === undefined ? version : { kind: 'version', version: BigInt(snapshot) };
-  if (system === undefined) return tableOf(open, at);
+  if (system === undefined) return tableOf(warehouse, open, at);
   const found =
     system.toLowerCase() === 'options'
       ? await optionsTable(open, at)
@@ -44,9 +44,13 @@ export async function getTable(
 }
 
 /** SHOW CREATE TABLE must give a statement that makes a table of the same format. */
-async function tableOf({ entry, stored }: OpenTable, version: TableVersion | undefined): Promise<Table> {
+async function tableOf(
+  { config }: Warehouse,
+  { entry, stored }: OpenTable,
+  version: TableVersion | undefined,
+): Promise<Table> {
   const own = await stored.table(version);
-  const table: Table = { ...own, flink: (use) => flinkTable(entry, own, version, use) };
+  const table: Table = { ...own, flink: (use) => flinkTable(config, entry, own, version, use) };
   return entry.format === FORMATS[0]
     ? table
     : { ...table, properties: { [TABLE_FORMAT]: entry.format.name, ...table.properties } };

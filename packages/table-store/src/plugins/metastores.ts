@@ -1,5 +1,5 @@
 import { MillraceError, OptionReader, parsers, type Options } from '@millrace/core';
-import { IcebergLocations } from '../catalog/iceberg-locations.js';
+import { TableLocations } from '../catalog/table-locations.js';
 import type { Metastore } from '../catalog/metastore.js';
 import type { FileSystem } from '../io/file-system.js';
 import { Lazy, loadPlugin } from './load.js';
@@ -10,11 +10,12 @@ export type MetastoreFactory = (request: MetastoreRequest) => Metastore;
 export interface MetastoreRequest {
   /** The catalog's `uri`, and its options that start with `metastore.`. */
   readonly options: Options;
-  readonly locations: IcebergLocations;
+  readonly locations: TableLocations;
 }
 
 const LOADERS: Readonly<Record<string, () => Promise<MetastoreFactory>>> = {
   sql: () => loadPlugin('@millrace/metastore-sql', "The metastore 'sql'"),
+  hive: () => loadPlugin('@millrace/metastore-hive', "The metastore 'hive'"),
   rest: async () => (await import('../rest/rest-metastore.js')).restMetastore,
 };
 
@@ -34,12 +35,14 @@ export function chosenMetastore(
     typeof given.metastore === 'function'
       ? async () => given.metastore as MetastoreFactory
       : LOADERS[
-          new OptionReader(given, owner).optional('metastore', parsers.choice('filesystem', 'sql', 'rest')) ??
-            'filesystem'
+          new OptionReader(given, owner).optional(
+            'metastore',
+            parsers.choice('filesystem', ...Object.keys(LOADERS)),
+          ) ?? 'filesystem'
         ];
   if (load)
     return (fileSystem, root) =>
-      forwarding(async () => (await load())({ options, locations: new IcebergLocations(fileSystem, root) }));
+      forwarding(async () => (await load())({ options, locations: new TableLocations(fileSystem, root) }));
   const [stray] = Object.keys(options);
   if (stray)
     throw new MillraceError('INVALID_CONFIG', `The option '${stray}' of ${owner} needs a 'metastore'`);
@@ -47,7 +50,7 @@ export function chosenMetastore(
 }
 
 function forwarding(make: () => Promise<Metastore>): Metastore {
-  // Whoever asks for `pointer` or `register` has an entry, which only the loaded metastore can have given.
+  // Whoever asks for `pointer`, `register` or `lock` has an entry, which only the loaded metastore can have given.
   let loaded: Metastore | undefined;
   const lazy = new Lazy(async () => (loaded = await make()));
   return {
@@ -57,11 +60,14 @@ function forwarding(make: () => Promise<Metastore>): Metastore {
     listTables: async (schema) => (await lazy.get()).listTables(schema),
     find: async (name) => (await lazy.get()).find(name),
     locate: async (name, format) => (await lazy.get()).locate(name, format),
-    rename: async (entry, to) => (await lazy.get()).rename(entry, to),
-    drop: async (entry) => (await lazy.get()).drop(entry),
-    pointer: (entry) => loaded?.pointer?.(entry),
+    rename: async (entry, to, signal) => (await lazy.get()).rename(entry, to, signal),
+    drop: async (entry, signal) => (await lazy.get()).drop(entry, signal),
+    pointer: (entry, signal) => loaded?.pointer?.(entry, signal),
     get register() {
       return loaded?.register?.bind(loaded);
+    },
+    get lock() {
+      return loaded?.lock?.bind(loaded);
     },
     close: () => lazy.close(),
   };

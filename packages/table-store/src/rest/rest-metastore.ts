@@ -1,5 +1,5 @@
 import { displayName, MillraceError, type Properties, type TableName } from '@millrace/core';
-import type { IcebergLocations } from '../catalog/iceberg-locations.js';
+import type { TableLocations } from '../catalog/table-locations.js';
 import type { Metastore, TableEntry } from '../catalog/metastore.js';
 import type { MetadataService, ServedMetadata, TableFormat } from '../catalog/table-format.js';
 import type { MetastoreFactory } from '../plugins/metastores.js';
@@ -22,7 +22,7 @@ export const restMetastore: MetastoreFactory = ({ options, locations }) =>
 class RestMetastore implements Metastore {
   constructor(
     private readonly client: RestClient,
-    private readonly locations: IcebergLocations,
+    private readonly locations: TableLocations,
   ) {}
 
   async listSchemas(): Promise<string[]> {
@@ -53,7 +53,7 @@ class RestMetastore implements Metastore {
   }
 
   async locate(name: TableName, format: TableFormat): Promise<TableEntry> {
-    return this.locations.create(name, format);
+    return this.locations.createIceberg(name, format);
   }
 
   async rename({ name }: TableEntry, to: TableName): Promise<boolean> {

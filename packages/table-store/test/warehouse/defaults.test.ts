@@ -1,6 +1,7 @@
 import { existsSync, utimesSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { describe, expect, test } from '@jest/globals';
+import { createEngine } from '@millrace/engine';
 import { tableStore } from '@millrace/table-store';
 import { failure, filesUnder, KEYED, KEYLESS, useLake } from '../support.js';
 
@@ -69,6 +70,32 @@ describe.each(['paimon', 'iceberg'])('%s', (format) => {
       expect((await rows(`EXPLAIN ANALYZE SELECT * FROM ${table}`)).join()).toContain(`splits: ${splits}`);
       expect(await rows(`SELECT n FROM ${table}`)).toEqual([[0], [1], [2], [3]]);
     }
+  });
+
+  test("under allowedPaths, only the catalog chooses the log store's address", async () => {
+    const catalog = {
+      warehouse: lake.warehouse,
+      'table.table-format': format,
+      'table.log-store.address': 'ours:9092',
+    };
+    const engine = await createEngine({ catalogs: { lake: tableStore(catalog) }, allowedPaths: [] });
+    const address = (brokers: string) => `('log-store.address' = '${brokers}')`;
+    try {
+      await engine.execute(`CREATE TABLE confined ${KEYED} WITH ${address('ours:9092')}`);
+      for (const sql of [
+        `CREATE TABLE other ${KEYED} WITH ${address('theirs:9092')}`,
+        `CREATE OR REPLACE TABLE confined WITH ${address('theirs:9092')} AS SELECT 1 AS id`,
+        `ALTER TABLE confined SET ${address('ours:9092,theirs:9092')}`,
+      ])
+        await expect(engine.execute(sql)).rejects.toMatchObject(
+          failure('PERMISSION_DENIED', 'table.log-store.address'),
+        );
+    } finally {
+      await engine.close();
+    }
+    expect(await options(lake.rows, 'confined', 'log-store')).toEqual([
+      ['log-store.address', 'ours:9092', 'table'],
+    ]);
   });
 
   test('bad values are refused', async () => {

@@ -1,9 +1,11 @@
 import { randomUUID } from 'node:crypto';
 import { posix } from 'node:path';
+import { MillraceError } from '@millrace/core';
 import type { MetadataPointer, TableSite } from '../../catalog/table-format.js';
 import { readRequired } from '../../io/file-system.js';
 import { decodeMetadata, encodeMetadata } from '../format/metadata-json.js';
 import type { TableMetadata } from '../format/metadata.js';
+import { outlineOf } from './outline.js';
 import { normalised } from './paths.js';
 
 export interface StoredMetadata {
@@ -52,8 +54,14 @@ export class PointerStore implements MetadataStore {
     const { fileSystem, location } = this.site;
     const version = String(base ? versionOf(base.path) + 1 : 0).padStart(5, '0');
     const path = `${location}/metadata/${version}-${randomUUID()}.metadata.json`;
+    const outline = outlineOf(metadata, base?.metadata);
     await fileSystem.create(path, encodeMetadata(metadata));
-    if (await this.pointer.swap(base?.path, path)) return { path, metadata };
+    const swapped = await this.pointer.swap(base?.path, path, outline).catch(async (error: unknown) => {
+      if (error instanceof MillraceError && error.code !== 'COMMIT_OUTCOME_UNKNOWN')
+        await fileSystem.delete(path).catch(() => undefined);
+      throw error;
+    });
+    if (swapped) return { path, metadata };
     await fileSystem.delete(path);
     return undefined;
   }

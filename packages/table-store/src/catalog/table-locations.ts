@@ -1,0 +1,89 @@
+import { randomUUID } from 'node:crypto';
+import { displayName, MillraceError, type TableName } from '@millrace/core';
+import { normalised } from '../iceberg/table/paths.js';
+import { readRequired, type FileSystem } from '../io/file-system.js';
+import { schemeOf } from '../plugins/file-systems.js';
+import { FORMATS } from './formats.js';
+import type { TableEntry } from './metastore.js';
+import type { TableFormat } from './table-format.js';
+
+const ICEBERG = FORMATS.find(({ name }) => name === 'iceberg')!;
+const UNIQUE_SUFFIX = /-[\da-f]{32}$/;
+
+/** Where the tables of a metastore keep their files. */
+export class TableLocations {
+  constructor(
+    private readonly fileSystem: FileSystem,
+    /** The catalog's warehouse. */
+    readonly root: string,
+  ) {}
+
+  /** A renamed table keeps its directory, so a new table must not get one by its name alone. */
+  create(name: TableName, format: TableFormat, directory: string): TableEntry {
+    return { name, format, location: `${directory}/${name.table}-${randomUUID().replaceAll('-', '')}` };
+  }
+
+  /** The same, for a metastore that holds no other format. */
+  createIceberg(name: TableName, format: TableFormat): TableEntry {
+    if (format !== ICEBERG)
+      throw new MillraceError(
+        'NOT_SUPPORTED',
+        `This metastore holds only Iceberg tables, not ${format.name} tables`,
+      );
+    return this.create(name, format, `${this.root}/${name.schema}`);
+  }
+
+  /** For a table whose location is recorded in any engine's spelling. */
+  at(name: TableName, recorded: string, format: 'iceberg' | 'paimon' = 'iceberg'): TableEntry {
+    this.checkReachable(recorded);
+    return {
+      name,
+      format: FORMATS.find((each) => each.name === format)!,
+      location: normalised(recorded).replace(/^s3:/, `${schemeOf(this.root)}:`),
+    };
+  }
+
+  /** An Iceberg table whose metadata is damaged gets the usual place, so that it can still be dropped. */
+  async ofMetadata(name: TableName, path: string): Promise<TableEntry> {
+    this.checkReachable(path);
+    const { decodeMetadata } = await import('../iceberg/format/metadata-json.js');
+    const location = await readRequired(this.fileSystem, { path: normalised(path) })
+      .then((bytes) => decodeMetadata(bytes, path).location)
+      .catch((error: unknown) => {
+        if (!(error instanceof MillraceError && ['CORRUPT_DATA', 'NOT_SUPPORTED'].includes(error.code)))
+          throw error;
+        return path.replace(/(\/metadata)?\/[^/]*$/, '');
+      });
+    return this.at(name, location);
+  }
+
+  /** Rejects unless the Iceberg metadata file, which the entry's name now leads to, is of the entry's table. */
+  async checkSameTable({ name, location }: TableEntry, path: string | undefined): Promise<void> {
+    if (path?.includes(`${location}/metadata/`)) return;
+    if (path !== undefined && (await this.ofMetadata(name, path)).location === location) return;
+    const message = `Another table has taken the name ${displayName(name.schema, name.table)}`;
+    throw new MillraceError('WRITE_CONFLICT', message, { retryable: true });
+  }
+
+  /** Whether `create` gave the table its directory. */
+  owns({ location }: TableEntry): boolean {
+    return location.startsWith(`${this.root}/`) && !location.includes('/../') && UNIQUE_SUFFIX.test(location);
+  }
+
+  /** Another tool's table keeps its files, since its directory may hold other tables too. */
+  async removeFiles(entry: TableEntry): Promise<void> {
+    if (this.owns(entry)) await this.fileSystem.deleteTree(entry.location);
+  }
+
+  async removeIfEmpty(directory: string): Promise<void> {
+    if ((await this.fileSystem.list(directory)).length === 0) await this.fileSystem.pruneTree?.(directory);
+  }
+
+  private checkReachable(path: string): void {
+    if (schemeOf(normalised(path)) === schemeOf(normalised(this.root))) return;
+    throw new MillraceError(
+      'NOT_SUPPORTED',
+      `${path} is on another file system than the catalog's warehouse, ${this.root}`,
+    );
+  }
+}

@@ -1,0 +1,32 @@
+import type { MetadataOutline } from '../../catalog/table-format.js';
+import { currentSchema, currentSnapshot, defaultSpec, type TableMetadata } from '../format/metadata.js';
+import { columnOf } from '../format/schema.js';
+import { withoutKeys } from './properties.js';
+
+export function outlineOf(metadata: TableMetadata, base: TableMetadata | undefined): MetadataOutline {
+  const { location, properties } = metadata;
+  const [schema, spec, snapshot] = [
+    currentSchema(metadata),
+    defaultSpec(metadata),
+    currentSnapshot(metadata),
+  ];
+  const order = metadata['sort-orders'].find(
+    (each) => each['order-id'] === metadata['default-sort-order-id'],
+  );
+  return {
+    uuid: metadata['table-uuid'],
+    location,
+    columns: schema.fields.map(columnOf),
+    properties,
+    removedProperties: Object.keys(base?.properties ?? {}).filter((key) => !Object.hasOwn(properties, key)),
+    schema: { ...schema, type: 'struct' },
+    partitionSpec: spec.fields.some(({ transform }) => transform !== 'void') ? spec : undefined,
+    sortOrder: order?.fields.length ? order : undefined,
+    snapshotCount: metadata.snapshots.length,
+    snapshot: snapshot && {
+      id: snapshot['snapshot-id'],
+      timestamp: snapshot['timestamp-ms'],
+      summary: withoutKeys(snapshot.summary ?? {}, (key) => key === 'operation'),
+    },
+  };
+}
