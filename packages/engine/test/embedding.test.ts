@@ -1,7 +1,7 @@
 import { mkdirSync, symlinkSync } from 'node:fs';
 import { describe, expect, test } from '@jest/globals';
-import { MillraceError } from '@millrace/core';
-import { memory } from '@millrace/engine';
+import { MillraceError, type Connector } from '@millrace/core';
+import { file as fileCatalog, memory } from '@millrace/engine';
 import { trace } from '@opentelemetry/api';
 import {
   BasicTracerProvider,
@@ -48,6 +48,40 @@ describe('allowedPaths', () => {
     await expect((await confined).session().execute(sql)).rejects.toMatchObject({
       code: 'PERMISSION_DENIED',
     });
+  });
+
+  test.each([
+    [`FROM read_text('${outside}')`, /outside the engine's allowedPaths/],
+    [`FROM read_text('${file('open/linked/b.csv')}')`, /outside the engine's allowedPaths/],
+    [`COPY (SELECT 1) TO '${file('made.csv')}'`, /outside the engine's allowedPaths/],
+    ['SET enable_external_access = true', /locked/],
+  ])('has DuckDB itself refuse what no check of ours has seen: %#', async (sql, message) => {
+    const direct: Connector = {
+      ...memory({}),
+      listSchemas: async ({ runtime }) => (await runtime.run(sql), []),
+    };
+    const db = await open({ catalogs: { direct }, allowedPaths: [file('open')] });
+    await expect(db.execute('SHOW SCHEMAS')).rejects.toThrow(message);
+  });
+
+  test('may name one file, a link or a name with brackets, and leaves catalogs their directories', async () => {
+    for (const directory of ['real', 'odd[1]']) mkdirSync(file(directory));
+    symlinkSync(file('real'), file('link'));
+    const db = await open({
+      catalogs: { files: fileCatalog({ path: file('catalog[2]') }) },
+      allowedPaths: ['one.csv.gz', 'link', 'odd[1]'].map((name) => file(name)),
+    });
+    const paths = ['one.csv.gz', 'link/a.parquet', 'odd[1]/a.json'].map((name) => `'${file(name)}'`);
+    for (const table of [...paths, 't']) {
+      const script = `CREATE TABLE ${table} AS SELECT 1 AS n; UPDATE ${table} SET n = 2; SELECT n::INT FROM ${table}`;
+      expect(await rowsOf(db, script)).toEqual([[2]]);
+    }
+    await expect(db.execute(`FROM '${file('catalog[2]/t.parquet')}'`)).rejects.toThrow('not within');
+  });
+
+  test('lets DuckDB spill', async () => {
+    const sql = 'SELECT count(DISTINCT md5(range::STRING)) FROM range(1500000)';
+    expect(await rowsOf(await confined, sql, { settings: { 'memory-limit': '64 MB' } })).toEqual([[1500000n]]);
   });
 });
 

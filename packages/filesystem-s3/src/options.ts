@@ -1,7 +1,5 @@
-import { homedir } from 'node:os';
-import { join, resolve } from 'node:path';
 import { MillraceError, OptionReader, parsers, type Parser, type Properties } from '@millrace/core';
-import type { FileSystemRequest } from '@millrace/table-store';
+import { cacheDirectoryOf, type FileSystemRequest } from '@millrace/table-store';
 
 export interface S3Options {
   readonly endpoint?: string;
@@ -80,13 +78,10 @@ export function readOptions({ scheme, options, session }: FileSystemRequest): S3
     attempts: reader.optional('fs.max-attempts', parsers.integer(1)) ?? 6,
     timeout: reader.optional('fs.timeout', parsers.duration) ?? 30_000,
     partSize: reader.optional('fs.part-size', partSize) ?? 16 * MEBIBYTE,
-    cacheDirectory: resolve(
-      reader.optional('fs.cache.directory', parsers.string) ??
-        join(process.env.XDG_CACHE_HOME || join(homedir(), '.cache'), 'millrace', 'objects'),
-    ),
+    cacheDirectory: cacheDirectoryOf(options),
     cacheSize: reader.optional('fs.cache.size', parsers.size) ?? 2048 * MEBIBYTE,
   };
-  reader.rejectUnknown();
+  reader.rejectUnknown((key) => key === 'fs.cache.directory');
   return read;
 }
 

@@ -17,7 +17,7 @@ export type * from './catalog/metastore.js';
 export type * from './catalog/table-format.js';
 export * from './io/file-system.js';
 export { LocalFileSystem } from './io/local-file-system.js';
-export type { FileSystemFactory, FileSystemRequest } from './plugins/file-systems.js';
+export { cacheDirectoryOf, type FileSystemFactory, type FileSystemRequest } from './plugins/file-systems.js';
 export type { MetastoreFactory, MetastoreRequest } from './plugins/metastores.js';
 
 function connect(options: Options): Connector {

@@ -43,6 +43,8 @@ export interface Connector {
   readonly procedures?: readonly Procedure[];
   /** Settings of its own, which SET accepts beside the engine's. */
   readonly settings?: readonly Setting[];
+  /** The directories whose files its SQL has the runtime read or write. Under `allowedPaths`, DuckDB refuses others. */
+  readonly localDirectories?: readonly string[];
   close?(): Promise<void>;
 }
 

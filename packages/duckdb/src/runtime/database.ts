@@ -8,6 +8,8 @@ import { createSpoolRoot, sweepSpoolRoots } from './spool.js';
 export interface DatabaseOptions {
   /** In bytes. Beyond it, DuckDB spills to the system's temporary directory. */
   readonly memoryLimit?: number;
+  /** DuckDB may use only these files and directories, besides its own for spooling and spilling. */
+  readonly allowedPaths?: readonly string[];
 }
 
 /** An embedded DuckDB, shared by any number of statements. It starts when it is first asked a query. */
@@ -46,6 +48,7 @@ export class Database {
     const pending = (this.current ??= Instance.create(
       join(this.root, `spill${++this.names}`),
       this.options.memoryLimit,
+      this.options.allowedPaths && [this.root, ...this.options.allowedPaths],
     ));
     const instance = await pending;
     if (!instance.broken) return instance;

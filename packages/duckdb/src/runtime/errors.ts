@@ -98,5 +98,10 @@ function raisedFailure(raised: string): MillraceError | undefined {
 function withAdvice(message: string, type: string): string {
   if (type === 'Out of Memory') return `Out of memory: ${message.split('\n')[0]}. Raise 'memory-limit'.`;
   if (/^Division by zero/i.test(message)) return 'Division by zero';
+  if (type === 'Permission')
+    return message.replace(
+      / - file system operations are disabled by configuration.*/s,
+      ": it lies, or a link leads, outside the engine's allowedPaths and its catalogs' directories",
+    );
   return message;
 }

@@ -1,5 +1,6 @@
 import type { DuckDBConnection, DuckDBInstance } from '@duckdb/node-api';
 import { driver } from '../driver.js';
+import { confinementSql } from './confinement.js';
 
 const OPTIONS = {
   autoinstall_known_extensions: 'false',
@@ -24,7 +25,7 @@ export class Instance {
 
   private constructor(private readonly instance: DuckDBInstance) {}
 
-  static async create(spillDirectory: string, memoryLimit?: number): Promise<Instance> {
+  static async create(spillDirectory: string, memoryLimit?: number, allowedPaths?: readonly string[]): Promise<Instance> {
     const created = new Instance(
       await driver.DuckDBInstance.create(':memory:', {
         ...OPTIONS,
@@ -34,6 +35,7 @@ export class Instance {
     );
     const connection = await created.take();
     await connection.run("SET GLOBAL TimeZone = 'UTC'; SET GLOBAL Calendar = 'gregorian'");
+    if (allowedPaths) await connection.run(await confinementSql(allowedPaths));
     created.give(connection);
     return created;
   }

@@ -32,6 +32,12 @@ export class Catalogs {
     return this.catalogs;
   }
 
+  /** A catalog that fails to load is left out. It says why when a statement uses it. */
+  async loadAll(): Promise<Connector[]> {
+    const outcomes = await Promise.allSettled(this.catalogs.map((catalog) => catalog.connector()));
+    return outcomes.flatMap((outcome) => (outcome.status === 'fulfilled' ? [outcome.value] : []));
+  }
+
   find(name: Identifier): Catalog | undefined {
     return matchingNames(this.catalogs, name).find((catalog) => !name.quoted || catalog.name === name.text);
   }

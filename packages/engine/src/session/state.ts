@@ -27,7 +27,7 @@ export class EngineState {
   database(memoryLimit: number | undefined): Promise<Database> {
     const opening =
       this.databases.get(memoryLimit) ??
-      Database.open({ memoryLimit }).catch((error: unknown) => {
+      this.openDatabase(memoryLimit).catch((error: unknown) => {
         this.databases.delete(memoryLimit);
         throw toMillraceError(error, 'IO_ERROR');
       });
@@ -39,6 +39,14 @@ export class EngineState {
     await this.catalogs.close();
     await Promise.allSettled([...this.databases.values()].map(async (database) => (await database).close()));
     this.databases.clear();
+  }
+
+  /** DuckDB's list cannot grow later. Nor can the catalogs of an engine that has allowedPaths. */
+  private async openDatabase(memoryLimit: number | undefined): Promise<Database> {
+    const { allowedPaths } = this.options;
+    if (!allowedPaths) return Database.open({ memoryLimit });
+    const ofCatalogs = (await this.catalogs.loadAll()).flatMap((each) => each.localDirectories ?? []);
+    return Database.open({ memoryLimit, allowedPaths: [...allowedPaths, ...ofCatalogs] });
   }
 }
 
@@ -80,13 +88,10 @@ export class SessionState {
 
   /** Loads every catalog's connector, since any of them may have settings. */
   async knownSettings(): Promise<Setting[]> {
-    const loaded = await Promise.all(
-      this.engine.catalogs.all.map((catalog) => catalog.connector().catch(() => undefined)),
-    );
-    const connectors = [this.engine.paths, ...loaded, ...this.owned];
+    const connectors = [this.engine.paths, ...(await this.engine.catalogs.loadAll()), ...this.owned];
     return [
       ...new Map(
-        [...ENGINE_SETTINGS, ...connectors.flatMap((connector) => connector?.settings ?? [])].map((each) => [
+        [...ENGINE_SETTINGS, ...connectors.flatMap((connector) => connector.settings ?? [])].map((each) => [
           each.key,
           each,
         ]),

@@ -14,6 +14,7 @@ import {
 import type { FileSystem } from '../io/file-system.js';
 import { LocalFileSystem } from '../io/local-file-system.js';
 import {
+  cacheDirectoryOf,
   isFileSystemOption,
   remoteFileSystem,
   schemeOf,
@@ -45,6 +46,8 @@ export interface WarehouseConfig {
   /** With no slash at its end. */
   readonly root: string;
   readonly fileSystem: FileSystem;
+  /** Where DuckDB finds the data files: the root, or the cache of a warehouse that is a URL. */
+  readonly localDirectory: string;
   readonly metastore?: Metastore;
   readonly defaultSchema: string;
   readonly tableDefaults: TableDefaults;
@@ -87,6 +90,7 @@ export function readConfig(options: Options, session: Properties = {}): Warehous
   return {
     root,
     fileSystem,
+    localDirectory: scheme ? cacheDirectoryOf(options) : root || '/',
     metastore: metastoreOf?.(fileSystem, root),
     defaultSchema,
     tableDefaults,

@@ -17,6 +17,7 @@ export function connectorOf(warehouse: Warehouse): WarehouseConnector {
     spiVersion: 1,
     name: 'table-store',
     timeTravel: true,
+    localDirectories: [warehouse.config.localDirectory],
     settings: [...STREAM_SETTINGS, ...FILE_SYSTEM_SETTINGS],
     defaultSchema: async () => warehouse.config.defaultSchema,
     listSchemas: async () => [

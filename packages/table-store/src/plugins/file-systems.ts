@@ -1,3 +1,5 @@
+import { homedir } from 'node:os';
+import { join, resolve } from 'node:path';
 import {
   MillraceError,
   OptionReader,
@@ -54,6 +56,14 @@ export function schemeOf(location: string): string | undefined {
 export function isFileSystemOption(key: string, warehouse: string): boolean {
   const family = /^([^.]+)\./.exec(key)?.[1]!.toLowerCase();
   return family !== undefined && ['fs', 's3', schemeOf(warehouse)].includes(family);
+}
+
+/** Where a file system keeps its local copies. A confined engine lets DuckDB use no other place for them. */
+export function cacheDirectoryOf(options: Options): string {
+  const [, given] = Object.entries(options).find(([key]) => key.toLowerCase() === 'fs.cache.directory') ?? [];
+  return typeof given === 'string'
+    ? resolve(given)
+    : resolve(join(process.env.XDG_CACHE_HOME || join(homedir(), '.cache'), 'millrace', 'objects'));
 }
 
 export function sessionOptions(settings: Settings): Properties {

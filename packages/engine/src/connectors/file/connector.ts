@@ -23,7 +23,7 @@ import type { FileSpec } from './source.js';
 export const file: ConnectorFactory = Object.assign(
   (options: Options): Connector => {
     const { options: fileOptions, ...root } = parsePathOptions(options, 'the file connector');
-    return connectorOn(directoryNamespace(root, fileOptions));
+    return { ...connectorOn(directoryNamespace(root, fileOptions)), localDirectories: [root.path] };
   },
   { declareTable },
 );

@@ -1,4 +1,4 @@
-import { realpath } from 'node:fs/promises';
+import { copyFile, realpath } from 'node:fs/promises';
 import {
   MillraceError,
   throwIfCancelled,
@@ -191,7 +191,14 @@ async function storageAt(
         if (versionOf(await statOf(path)) !== from.version) throw writeConflict(label);
         throwIfCancelled(context.signal);
       };
-      await writing(() => replaceFile(path, (temporary) => encode(output, temporary), confirm));
+      const write = async (temporary: string): Promise<void> => {
+        if (!context.checkPath) return encode(output, temporary);
+        // allowedPaths may name this one file, and then DuckDB cannot write beside it.
+        const spool = await context.runtime.spoolPath('.out');
+        await encode(output, spool);
+        await copyFile(spool, temporary);
+      };
+      await writing(() => replaceFile(path, write, confirm));
       return { status: 'applied', counts };
     },
   };
