@@ -63,6 +63,9 @@ test.each<[DataType, Value, string]>([
   [types.string, '123', '123'],
   [types.integer, -5, '-5'],
   [types.decimal(38, 18), '0.500000000000000000', '0.500000000000000000'],
+  [types.string, '1.10', '"=""1.10"""'],
+  [types.string, '1/2', '"=""1/2"""'],
+  [types.string, '1'.repeat(256), `'${'1'.repeat(256)}`],
   [types.bigint, 9007199254740993n, '"=""9007199254740993"""'],
   [types.timestamp(), '2024-01-31T10:00:00', '2024-01-31 10:00:00'],
 ])('csv-excel: %j %p', async (type, value, text) => {

@@ -31,8 +31,12 @@ function delimited(write: CellWriter, start: string, newline: string): Format {
 
 export const csv: Format = delimited((value, type) => quoted(cellText(value, type)), '', '\n');
 
-/** A spreadsheet drops leading zeros, keeps 15 digits, and reads `12E3` as a number. */
+/** Excel refuses a longer text in a formula. */
+const LONGEST_IN_FORMULA = 255;
+
+/** A spreadsheet drops leading zeros, keeps 15 digits, and takes `12E3` or `1.10` for a number and `1/2` for a date. */
 function wouldBeMangled(text: string, type: DataType): boolean {
+  if (type.kind === 'string' && /^\d+[.,:/%-][\d.,:/%-]*$/.test(text)) return true;
   if (type.kind === 'double' || type.kind === 'real' || !/^-?\d[\d.]*(e\d+)?$/i.test(text)) return false;
   const digits = text
     .replace(/\.?0*$/, (zeros) => (text.includes('.') ? '' : zeros))
@@ -43,8 +47,8 @@ function wouldBeMangled(text: string, type: DataType): boolean {
 function spreadsheetCell(value: Exclude<Value, null>, type: DataType): string {
   let text = cellText(value, type);
   if (type.kind === 'timestamp' || type.kind === 'timestamptz') text = text.replace('T', ' ');
-  // This formula holds nothing but digits, and is the one way to make them text with no mark showing.
-  if (wouldBeMangled(text, type)) return quoted(`="${text}"`);
+  // This formula holds nothing but a figure, and is the one way to make that text with no mark showing.
+  if (wouldBeMangled(text, type)) return quoted(text.length > LONGEST_IN_FORMULA ? `'${text}` : `="${text}"`);
   const isFigure = isNumber(type) && /^-?\d/.test(text);
   if (!isFigure && /^[\t\r\n]|^\s*[=+\-@＝＋－＠]/.test(text)) text = `'${text}`;
   // Where the list separator is a semicolon, a bare one would start a new cell.
