@@ -5,6 +5,7 @@ import { inspect } from 'node:util';
 import { afterEach, describe, expect, test } from '@jest/globals';
 import { OptionReader } from '@millrace/core';
 import { readEndpoint } from '@millrace/jdbc-base';
+import { damagedBytes, expectOwnErrors } from '../../core/test/damage.js';
 import { MessageReader, MessageWriter, type WireType } from '../src/driver/binary.js';
 import { Channel } from '../src/driver/channel.js';
 import { ignite } from '../src/index.js';
@@ -30,6 +31,14 @@ describe('the binary format', () => {
   test('a negative scale is spelled out, and a cut value is an error', () => {
     expect(new MessageReader(hex('1e feffffff 01000000 0c')).value()).toBe('1200');
     expect(() => new MessageReader(hex('09 05000000 61')).value()).toThrow(/middle of a value/);
+  });
+
+  test('damaged values end only in our own errors', async () => {
+    const values = hex('1e 02000000 02000000 0080  09 02000000 c3a9  06 000000000000f0ff  0c 01000000 ff');
+    await expectOwnErrors(damagedBytes(values), 1000, (bytes) => {
+      const reader = new MessageReader(bytes);
+      for (let count = 0; count < 4; count++) reader.value();
+    });
   });
 });
 

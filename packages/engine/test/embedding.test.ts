@@ -81,7 +81,9 @@ describe('allowedPaths', () => {
 
   test('lets DuckDB spill', async () => {
     const sql = 'SELECT count(DISTINCT md5(range::STRING)) FROM range(1500000)';
-    expect(await rowsOf(await confined, sql, { settings: { 'memory-limit': '64 MB' } })).toEqual([[1500000n]]);
+    expect(await rowsOf(await confined, sql, { settings: { 'memory-limit': '64 MB' } })).toEqual([
+      [1500000n],
+    ]);
   });
 });
 

@@ -17,6 +17,8 @@ const CODE = {
   null: 101,
 } as const;
 
+const MAX_SCALE = 200_000;
+
 /** The types that cross the wire as themselves. Dates and times cross it as strings. */
 export type WireType = Exclude<keyof typeof CODE, 'char' | 'null'>;
 
@@ -173,6 +175,11 @@ export class MessageReader {
   private decimal(): string {
     const scale = this.int();
     const magnitude = Buffer.from(this.raw(this.int()));
+    if (magnitude.length === 0 || Math.abs(scale) > MAX_SCALE)
+      throw new MillraceError(
+        'CORRUPT_DATA',
+        `Ignite sent a decimal of ${magnitude.length} bytes and scale ${scale}`,
+      );
     const sign = magnitude[0]! & 0x80 ? '-' : '';
     magnitude[0]! &= 0x7f;
     const unscaled = BigInt(`0x${magnitude.toString('hex')}`);

@@ -1,5 +1,5 @@
 import { randomUUID } from 'node:crypto';
-import { messageOf } from '@millrace/core';
+import { checkJsonDepth, messageOf } from '@millrace/core';
 import { corrupt } from './format.js';
 
 /** A number that a double might not spell as it was written becomes a string with this prefix. */
@@ -10,6 +10,7 @@ const MARKED = new RegExp(`"${MARK}([^"]*)"`, 'g');
 
 /** `JSON.parse`, but every number keeps its digits: read it with `numberText`. */
 export function parseJson(text: string): unknown {
+  checkJsonDepth(text, 'Its JSON');
   let json: unknown;
   try {
     json = JSON.parse(text);

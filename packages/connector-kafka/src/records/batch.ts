@@ -78,7 +78,9 @@ export class RecordBatch {
     const count = bytes.readInt32BE(HEADER.recordCount);
     const byBroker = (attributes & ATTRIBUTES.logAppendTime) !== 0;
     const timestamp = readLong(bytes, byBroker ? HEADER.maxTimestamp : HEADER.firstTimestamp);
-    return new RecordCursor(body, count, this.firstOffset, timestamp, byBroker);
+    return new RecordCursor(body, count, this.firstOffset, timestamp, byBroker, () =>
+      this.damaged('a record does not fit its length'),
+    );
   }
 
   private damaged(why: string): MillraceError {
@@ -109,6 +111,7 @@ export class RecordCursor {
     private readonly firstOffset: number,
     private readonly firstTimestamp: number,
     private readonly sharesTimestamp: boolean,
+    private readonly malformed: () => MillraceError,
   ) {}
 
   next(): boolean {
@@ -125,6 +128,7 @@ export class RecordCursor {
     this.position += Math.max(0, this.keyLength);
     this.valueLength = this.varint();
     this.valueStart = this.position;
+    this.checkRoom(Math.max(0, this.valueLength));
     return true;
   }
 
@@ -144,12 +148,20 @@ export class RecordCursor {
 
   headers(): Header[] {
     this.position = this.valueStart + Math.max(0, this.valueLength);
-    return Array.from({ length: this.varint() }, () => [this.sized()!.toString(), this.sized()]);
+    const length = this.varint();
+    this.checkRoom(length);
+    return Array.from({ length }, () => [this.sized()?.toString() ?? '', this.sized()]);
+  }
+
+  private checkRoom(length: number): void {
+    const fits = this.position + length <= this.nextRecord && this.nextRecord <= this.bytes.length;
+    if (!fits || length < 0) throw this.malformed();
   }
 
   private sized(): Buffer | null {
     const length = this.varint();
     const bytes = this.slice(this.position, length);
+    this.checkRoom(Math.max(0, length));
     this.position += Math.max(0, length);
     return bytes;
   }

@@ -33,6 +33,8 @@ const CODES: Readonly<Record<string, ErrorCode>> = {
   'Out of Memory': 'LIMIT_EXCEEDED',
   Permission: 'PERMISSION_DENIED',
   IO: 'IO_ERROR',
+  // The Parquet reader throws this for a page that it cannot decode.
+  Invalid: 'CORRUPT_DATA',
   INTERRUPT: 'CANCELLED',
 };
 
@@ -52,6 +54,7 @@ export function translateError(cause: unknown): MillraceError {
   const { message, ...details } = parseMessage(messageOf(cause));
   const error =
     raisedFailure(message) ??
+    tooDeep(message, cause) ??
     new MillraceError(CODES[details.type] ?? 'INTERNAL_ERROR', withAdvice(message, details.type), { cause });
   duckErrors.set(error, details);
   return error;
@@ -94,10 +97,19 @@ function raisedFailure(raised: string): MillraceError | undefined {
   return error;
 }
 
+/** Some of DuckDB's JSON functions report this as an internal error. */
+function tooDeep(message: string, cause: unknown): MillraceError | undefined {
+  const [, levels] = /JSON exceeds maximum recursion depth of (\d+)/.exec(message) ?? [];
+  return levels === undefined
+    ? undefined
+    : new MillraceError('LIMIT_EXCEEDED', `The function takes JSON of at most ${levels} levels`, { cause });
+}
+
 /** DuckDB's own advice names settings that a user of Millrace does not have. */
 function withAdvice(message: string, type: string): string {
   if (type === 'Out of Memory') return `Out of memory: ${message.split('\n')[0]}. Raise 'memory-limit'.`;
   if (/^Division by zero/i.test(message)) return 'Division by zero';
+  if (type === 'Invalid') return `A file that the statement reads is damaged: ${message}`;
   if (type === 'Permission')
     return message.replace(
       / - file system operations are disabled by configuration.*/s,

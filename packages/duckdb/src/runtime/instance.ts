@@ -25,7 +25,11 @@ export class Instance {
 
   private constructor(private readonly instance: DuckDBInstance) {}
 
-  static async create(spillDirectory: string, memoryLimit?: number, allowedPaths?: readonly string[]): Promise<Instance> {
+  static async create(
+    spillDirectory: string,
+    memoryLimit?: number,
+    allowedPaths?: readonly string[],
+  ): Promise<Instance> {
     const created = new Instance(
       await driver.DuckDBInstance.create(':memory:', {
         ...OPTIONS,

@@ -28,8 +28,6 @@ describe('a value converts by the column that it goes into', () => {
     expect(await into(type, [{ v: value }])).toEqual([[expected]]);
   });
 
-  const circular: Record<string, unknown> = {};
-  circular.self = circular;
   test.each<[unknown, string, RegExp]>([
     [1.5, 'INTEGER', /s, row 2/],
     [2 ** 60, 'BIGINT', /does not fit BIGINT/],
@@ -37,7 +35,6 @@ describe('a value converts by the column that it goes into', () => {
     ['\ud800', 'STRING', /surrogate/],
     [() => 1, 'STRING', /a function/],
     [Promise.resolve(1), 'JSON', /not awaited/],
-    [circular, 'JSON', /circular/],
   ])('%p is refused for %s', async (value, type, message) => {
     await expect(into(type, [{ v: null }, { v: value }])).rejects.toMatchObject({
       code: 'INVALID_VALUE',

@@ -1,4 +1,4 @@
-import { messageOf } from '@millrace/core';
+import { checkJsonDepth, messageOf } from '@millrace/core';
 import { parse, stringify } from 'lossless-json';
 import { corrupt, type FileSystem } from './file-system.js';
 
@@ -21,9 +21,11 @@ export async function readJson<T extends object>(
 ): Promise<T | undefined> {
   const bytes = await fileSystem.read(path);
   if (!bytes) return undefined;
+  const text = new TextDecoder().decode(bytes);
+  checkJsonDepth(text, `The file ${path}`);
   let value: unknown;
   try {
-    value = parseJson(new TextDecoder().decode(bytes));
+    value = parseJson(text);
   } catch (cause) {
     throw corrupt(path, `is truncated or damaged: ${messageOf(cause)}`, cause);
   }

@@ -8,6 +8,7 @@ import {
   type RecordSchema,
 } from '@millrace/avro';
 import { MillraceError, type DataType, type Row } from '@millrace/core';
+import { isObject } from '../exact-json.js';
 
 /** A Kafka Connect schema, as its JSON converter writes it beside each payload. */
 export interface ConnectSchema {
@@ -27,6 +28,19 @@ export interface ConnectSchema {
 
 export interface ConnectField extends ConnectSchema {
   readonly field: string;
+}
+
+/** Checks the members that hold other schemas. An unknown type or name is read as text. */
+export function isConnectSchema(json: unknown): json is ConnectSchema {
+  if (!isObject(json)) return false;
+  const fields = json.fields ?? [];
+  const isField = (field: unknown): boolean =>
+    isObject(field) && typeof field.field === 'string' && isConnectSchema(field);
+  return (
+    Array.isArray(fields) &&
+    fields.every(isField) &&
+    [json.items, json.keys, json.values].every((part) => !part || isConnectSchema(part))
+  );
 }
 
 const BASE_TYPES: Readonly<Record<string, string>> = {

@@ -2,8 +2,8 @@ import { createDecoder } from '@millrace/avro';
 import type { Registry } from '../../registry.js';
 import { bySchemaId, PREFIX_BYTES } from '../confluent.js';
 import { isObject, parseJson } from '../exact-json.js';
-import { utf8 } from '../format.js';
-import { connectSchemaOf, type ConnectSchema } from './connect-schema.js';
+import { corrupt, utf8 } from '../format.js';
+import { connectSchemaOf, isConnectSchema, type ConnectSchema } from './connect-schema.js';
 
 /** A key or a value as Kafka Connect wrote it. Equal schemas are the same object. */
 export interface ConnectData {
@@ -33,7 +33,10 @@ export function connectJsonDecoder(): ConnectDecoder {
     if (!isWrapped) return { payload: json, schema: undefined };
     if (!isObject(json.schema)) return { payload: json.payload, schema: undefined };
     const text = JSON.stringify(json.schema);
-    if (text !== last?.text) last = { text, schema: json.schema as unknown as ConnectSchema };
+    if (text !== last?.text) {
+      if (!isConnectSchema(json.schema)) throw corrupt("Its 'schema' is not a Kafka Connect schema");
+      last = { text, schema: json.schema };
+    }
     return { payload: json.payload, schema: last.schema };
   };
 }

@@ -23,7 +23,7 @@ function whole(encoded: unknown): bigint {
   if (text !== undefined && /^-?\d+$/.test(text)) return BigInt(text);
   throw new MillraceError(
     'INVALID_VALUE',
-    `Debezium encodes this type as a whole number, not as ${printJson(encoded)}`,
+    `Debezium encodes this type as a whole number, not as ${printJson(encoded ?? null)}`,
   );
 }
 

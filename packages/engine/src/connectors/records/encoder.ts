@@ -120,7 +120,7 @@ export class RecordEncoder {
     } catch (error) {
       if (!(error instanceof UnfitValue)) throw error;
       throw new MillraceError(
-        'INVALID_VALUE',
+        error.code,
         `The column ${displayName(field.name)} in row ${this.rowCount} of ${displayName(this.table)} is ${error.message}`,
       );
     }

@@ -1,10 +1,17 @@
 import { types as is } from 'node:util';
-import { types, valueToText, type DataType } from '@millrace/core';
+import { types, valueToText, type DataType, type ErrorCode } from '@millrace/core';
 
 const MAX_DEPTH = 200;
 
 /** A value that no column can hold. The caller adds the row and column. */
-export class UnfitValue extends Error {}
+export class UnfitValue extends Error {
+  constructor(
+    message: string,
+    readonly code: ErrorCode = 'INVALID_VALUE',
+  ) {
+    super(message);
+  }
+}
 
 function hasToJson(value: object): value is { toJSON(): unknown } {
   return 'toJSON' in value && typeof value.toJSON === 'function';
@@ -33,7 +40,8 @@ export function toJsonText(value: unknown, depth = 0): string {
     case 'undefined':
       return 'null';
     case 'object':
-      if (depth > MAX_DEPTH) throw new UnfitValue(`circular, or nested more than ${MAX_DEPTH} deep`);
+      if (depth > MAX_DEPTH)
+        throw new UnfitValue(`circular, or nested more than ${MAX_DEPTH} deep`, 'LIMIT_EXCEEDED');
       return value === null ? 'null' : objectToJson(value, depth + 1);
     default:
       throw new UnfitValue(`a ${typeof value}`);

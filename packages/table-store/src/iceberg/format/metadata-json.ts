@@ -1,5 +1,5 @@
 import { gunzipSync } from 'node:zlib';
-import { messageOf, MillraceError } from '@millrace/core';
+import { checkJsonDepth, messageOf, MillraceError } from '@millrace/core';
 import { corrupt } from '../../io/file-system.js';
 import { parseJson, printJson } from '../../io/json.js';
 import {
@@ -110,8 +110,11 @@ export function decodeMetadata(bytes: Uint8Array, path: string): TableMetadata {
   try {
     const isGzip = bytes[0] === 0x1f && bytes[1] === 0x8b;
     const plain = isGzip ? gunzipSync(bytes, { maxOutputLength: MOST_INFLATED_BYTES }) : bytes;
-    json = parseJson(new TextDecoder('utf-8', { fatal: true }).decode(plain));
+    const source = new TextDecoder('utf-8', { fatal: true }).decode(plain);
+    checkJsonDepth(source, `The file ${path}`);
+    json = parseJson(source);
   } catch (cause) {
+    if (cause instanceof MillraceError) throw cause;
     throw corrupt(path, `is truncated or damaged: ${messageOf(cause)}`, cause);
   }
   return metadataFromJson(json, path);

@@ -1,5 +1,5 @@
 import { bigintFromBytes, bigintToBytes } from '@millrace/avro';
-import type { DataType } from '@millrace/core';
+import { MillraceError, type DataType } from '@millrace/core';
 import { floorDivide, type Datum } from '../../data/datum.js';
 
 /** Paimon's BinaryRow: a header with null flags, an 8-byte slot for each field, and a variable part. */
@@ -68,6 +68,16 @@ export function decodeRow(stored: Uint8Array, rowTypes: readonly DataType[]): (D
 
 /** A field that the row does not have is null. */
 export function decodeField(stored: Uint8Array, index: number, type: DataType): Datum | null {
+  try {
+    return readField(stored, index, type);
+  } catch (cause) {
+    throw new MillraceError('CORRUPT_DATA', "A key, partition or bound in the table's manifests is damaged", {
+      cause,
+    });
+  }
+}
+
+function readField(stored: Uint8Array, index: number, type: DataType): Datum | null {
   const whole = Buffer.from(stored.buffer, stored.byteOffset, stored.length);
   const count = whole.readInt32BE(0);
   const row = whole.subarray(COUNT_BYTES);

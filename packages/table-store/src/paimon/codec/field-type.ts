@@ -39,6 +39,19 @@ const PLAIN: Readonly<Record<string, DataType>> = {
   VARBINARY: types.binary,
 };
 
+export function isFieldJson(json: unknown): boolean {
+  const { id, name, type } = (json ?? {}) as Record<string, unknown>;
+  return Number.isInteger(id) && typeof name === 'string' && isTypeJson(type);
+}
+
+function isTypeJson(json: unknown): boolean {
+  const { type = json, fields, element, key, value } = (json ?? {}) as Record<string, unknown>;
+  if (typeof type !== 'string') return false;
+  if (/^ROW\b/.test(type)) return Array.isArray(fields) && fields.every(isFieldJson);
+  if (/^MAP\b/.test(type)) return isTypeJson(key) && isTypeJson(value);
+  return !/^(ARRAY|MULTISET)\b/.test(type) || isTypeJson(element);
+}
+
 export function isNotNull(json: TypeJson): boolean {
   return typeof json === 'string' ? NOT_NULL.test(json) : NOT_NULL.test(json.type) || json.nullable === false;
 }

@@ -3,7 +3,7 @@ import { checkVersion, type KeptReceipt } from '../../catalog/receipt-files.js';
 import type { TableSite } from '../../catalog/table-format.js';
 import { corrupt, listNumbered } from '../../io/file-system.js';
 import { printJson, readJson } from '../../io/json.js';
-import type { FieldJson } from '../codec/field-type.js';
+import { isFieldJson, type FieldJson } from '../codec/field-type.js';
 import { Layout } from '../schema/layout.js';
 import type { Snapshot } from './snapshots.js';
 
@@ -87,11 +87,11 @@ export class Schemas {
     if (!schema) return undefined;
     const lists = [schema.fields, schema.partitionKeys, schema.primaryKeys];
     const whole = schema.id === id && lists.every(Array.isArray) && typeof schema.options === 'object';
+    const isName = (key: unknown): boolean => typeof key === 'string';
     if (
       !whole ||
-      !schema.fields.every(
-        (field) => Number.isInteger(field?.id) && typeof field.name === 'string' && field.type,
-      )
+      !schema.fields.every(isFieldJson) ||
+      ![...schema.partitionKeys, ...schema.primaryKeys].every(isName)
     ) {
       throw corrupt(path, 'is damaged: it is not a Paimon schema');
     }

@@ -30,6 +30,8 @@ export function countLineEnds(text: string): number {
 export class CsvParser {
   private rest = '';
   private line = 1;
+  /** An unfinished record is parsed again only once it has doubled, so that a long one takes linear time. */
+  private awaited = 0;
 
   constructor(
     private readonly syntax: Syntax,
@@ -40,6 +42,10 @@ export class CsvParser {
   /** Gives the records that are complete so far. */
   *push(chunk: string, last: boolean): Generator<CsvRecord> {
     const text = this.rest + chunk;
+    if (!last && text.length < this.awaited) {
+      this.rest = text;
+      return;
+    }
     let offset = this.skipLines(text, last);
     while (this.linesToSkip === 0 && offset < text.length) {
       const parsed = this.record(text, offset, last);
@@ -48,6 +54,7 @@ export class CsvParser {
       yield parsed;
     }
     this.rest = text.slice(offset);
+    this.awaited = Math.min(2 * this.rest.length, MAX_RECORD_CHARACTERS);
     if (this.rest.length > MAX_RECORD_CHARACTERS) throw recordTooLong(this.label, this.line);
   }
 
