@@ -55,10 +55,13 @@ const SAMPLES: [DataType, Value[]][] = [
 ];
 
 describe.each(SAMPLES)('%j', (type, samples) => {
-  const values = [...samples, null];
   const columns: Column[] = [{ name: 'v', type }];
 
-  test('keeps its values through every form', async () => {
+  test.each([
+    ['a few rows', 1],
+    ['a table', 260],
+  ])('keeps its values through every form, in %s', async (_, copies) => {
+    const values = Array.from({ length: copies }, () => [...samples, null]).flat(1) as Value[];
     const loaded = await scope.load(columns, {
       form: 'pages',
       pages: [{ rowCount: values.length, columns: [values] }],

@@ -14,16 +14,20 @@ import {
   type Rows,
 } from '@millrace/core';
 import { fromText } from '../sql/from-text.js';
+import { heldRows, MOST_HELD_BYTES, MOST_HELD_ROWS } from '../sql/held-rows.js';
 import { quoteString } from '../sql/literal.js';
 import { mapLeaves } from '../sql/nested.js';
 import { duckType, storageType } from '../sql/types.js';
-import { asText, cellWriter, encodeCsv } from '../values/csv.js';
+import { asText, cellWriter, decodeCsv, encodeCsv } from '../values/csv.js';
+import type { Held } from './hold.js';
 import type { Scope } from './scope.js';
-import { segments } from './segments.js';
+import { peek, segments } from './segments.js';
 
 const SEGMENT_BYTES = 8 * 2 ** 20;
 const LONGEST_USUAL_LINE = 2 ** 20;
 const BYTE_ORDER_MARK = Buffer.from('\ufeff');
+
+const SURELY_FITS: Readonly<Record<string, RegExp>> = { INTEGER: /^-?\d{1,9}$/, BIGINT: /^-?\d{1,18}$/ };
 
 type StreamedRows = Exclude<Rows, { form: 'relation' }>;
 
@@ -33,10 +37,11 @@ export async function load(
   rows: Rows,
   owner?: string,
 ): Promise<Relation & { readonly rowCount: number }> {
-  const table = await scope.tableName();
   const names = columns.map((_, index) => `c${index}`);
+  let table: string | undefined;
   let rowCount: number | undefined;
   const store = async (select: string): Promise<void> => {
+    table ??= await scope.tableName();
     const statement = rowCount === undefined ? `CREATE TABLE ${table} AS` : `INSERT INTO ${table}`;
     rowCount = (rowCount ?? 0) + (await scope.run(`${statement} ${select}`));
   };
@@ -48,25 +53,45 @@ export async function load(
       await rows.release?.();
     }
   } else {
-    await loadSegments(scope, columns, rows, store, owner);
+    const readings = columns.map((column, index) => reading(column, names[index]!, rows.form, owner));
+    const { only, all } = await peek(
+      segments(bytesOf(rows, columns, scope.signal), SEGMENT_BYTES),
+      MOST_HELD_BYTES,
+    );
+    const held =
+      only && !columns.some(({ type }) => isNested(type)) && (await holdCsv(scope, only, readings));
+    if (held) return held;
+    await loadSegments(scope, columns, all, readings, store, owner);
   }
   if (rowCount === undefined) {
-    await scope.run(
-      `CREATE TABLE ${table} (${columns.map((column, index) => `c${index} ${storageType(column)}`).join(', ')})`,
-    );
+    const nulls = columns.map((column, index) => `CAST(NULL AS ${storageType(column)}) AS c${index}`);
+    return { sql: `SELECT ${nulls.join(', ')} WHERE false`, rowCount: 0 };
   }
-  return { sql: `SELECT * FROM ${table}`, rowCount: rowCount ?? 0, release: () => scope.drop(table) };
+  return { sql: `SELECT * FROM ${table}`, rowCount, release: () => scope.drop(table!) };
+}
+
+/** Undefined if the rows are many, or faulty: the usual way then says what is wrong. */
+async function holdCsv(scope: Scope, csv: Buffer, readings: readonly Reading[]): Promise<Held | undefined> {
+  const rows = decodeCsv(csv, readings.length);
+  const columns = readings.map(({ csvType }, index) => ({ name: `c${index}`, duckType: csvType }));
+  const sql = rows && rows.length <= MOST_HELD_ROWS && heldRows(columns, rows);
+  if (!sql) return undefined;
+  const isPlain = ({ csvType, sql }: Reading, index: number): boolean =>
+    sql === `c${index}` &&
+    (csvType === 'VARCHAR' || rows.every((row) => SURELY_FITS[csvType]?.test(row[index] ?? '0')));
+  if (readings.every(isPlain)) return { sql, rowCount: rows.length };
+  return scope.hold(`SELECT ${selectList(readings)} FROM (${sql})`).catch(() => undefined);
 }
 
 /** DuckDB parses one segment while the next one arrives. */
 async function loadSegments(
   scope: Scope,
   columns: readonly Column[],
-  rows: StreamedRows,
+  csvs: AsyncIterable<Buffer>,
+  readings: readonly Reading[],
   store: (select: string) => Promise<void>,
   owner?: string,
 ): Promise<void> {
-  const readings = columns.map((column, index) => reading(column, `c${index}`, rows.form, owner));
   const storeSegment = async (csv: Buffer): Promise<void> => {
     const path = await scope.spoolPath('.csv');
     // DuckDB drops a byte-order mark, also one that is the first character of the first cell.
@@ -87,7 +112,7 @@ async function loadSegments(
   };
   let storing = Promise.resolve();
   try {
-    for await (const csv of segments(bytesOf(rows, columns, scope.signal), SEGMENT_BYTES)) {
+    for await (const csv of csvs) {
       await storing;
       storing = storeSegment(csv);
       storing.catch(() => undefined);
@@ -149,6 +174,10 @@ function skeleton(type: DataType): unknown {
   return Object.fromEntries(type.fields.map((field) => [field.name, skeleton(field.type)]));
 }
 
+function selectList(readings: readonly Reading[]): string {
+  return readings.map(({ sql }, index) => `${sql} AS c${index}`).join(', ');
+}
+
 function selectFromCsv(
   path: string,
   readings: readonly Reading[],
@@ -158,8 +187,7 @@ function selectFromCsv(
   const columns = readings.map(({ csvType }, index) => `c${index}: '${csvType}'`).join(', ');
   const dialect = `header = false, auto_detect = false, delim = ',', quote = '"', escape = '"', new_line = '\\n', allow_quoted_nulls = false, hive_partitioning = false`;
   const sizes = `max_line_size = ${longestLine}, buffer_size = ${Math.max(size + 64, longestLine * 2)}`;
-  const select = readings.map(({ sql }, index) => `${sql} AS c${index}`).join(', ');
-  return `SELECT ${select} FROM read_csv(${quoteString(path)}, columns = {${columns}}, ${dialect}, ${sizes})`;
+  return `SELECT ${selectList(readings)} FROM read_csv(${quoteString(path)}, columns = {${columns}}, ${dialect}, ${sizes})`;
 }
 
 /** The CSV reader's message is about a spool file and its options, which the user has never seen. */

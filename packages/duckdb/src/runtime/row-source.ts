@@ -1,6 +1,14 @@
 import { createReadStream } from 'node:fs';
 import { rm } from 'node:fs/promises';
-import { isCarriedAsText, isNumber, type Column, type RowSource, type TextPage } from '@millrace/core';
+import {
+  isCarriedAsText,
+  isNumber,
+  type Column,
+  type Page,
+  type RowSource,
+  type TextPage,
+} from '@millrace/core';
+import { holdsRows, MOST_HELD_ROWS } from '../sql/held-rows.js';
 import { quoteString } from '../sql/literal.js';
 import { toText } from '../sql/to-text.js';
 import { asText, encodeCsv } from '../values/csv.js';
@@ -24,7 +32,12 @@ export function rowSource(
     );
     return `SELECT ${texts.map((text, index) => `${text} AS t${index}`).join(', ')} ${from}`;
   };
-  const text = (): AsyncIterable<TextPage> => scope.pages(textSql()) as AsyncIterable<TextPage>;
+  async function* pagesOf(select: string): AsyncGenerator<Page> {
+    yield* rowCount <= MOST_HELD_ROWS && holdsRows(select)
+      ? (await scope.whole(select)).pages
+      : scope.pages(select);
+  }
+  const text = (): AsyncIterable<TextPage> => pagesOf(textSql()) as AsyncIterable<TextPage>;
 
   async function* encoded(): AsyncGenerator<Uint8Array> {
     const writers = columns.map(() => asText);
@@ -50,7 +63,7 @@ export function rowSource(
     rowCount,
     sql,
     text,
-    pages: () => scope.pages(sql),
+    pages: () => pagesOf(sql),
     csv: rowCount <= FEW_ROWS ? encoded : spooled,
   };
 }

@@ -17,8 +17,10 @@ import { columnOf } from '../values/columns.js';
 import { pageReader } from '../values/readers.js';
 import { duckErrorOf, translateError } from './errors.js';
 import { throughGate } from './gate.js';
+import { hold, type Held } from './hold.js';
 import type { Instance } from './instance.js';
 import { load } from './load.js';
+import { runQuery } from './plans.js';
 import { rowSource } from './row-source.js';
 
 export interface ScopeOptions {
@@ -50,18 +52,28 @@ export class Scope implements SqlRuntime {
   }
 
   async query(sql: string): Promise<Row[]> {
-    const { names, pages } = await this.withConnection(this.signal, async (connection) => {
-      const result = await connection.run(sql);
-      const read = pageReader(result.columnTypes());
-      const pages = Array.from({ length: result.chunkCount }, (_, index) => read(result.getChunk(index)));
-      result.closeSync();
-      return { names: result.columnNames(), pages };
-    });
+    const { names, pages } = await this.whole(sql);
     return pages.flatMap(({ rowCount, columns }) =>
       Array.from({ length: rowCount }, (_, row) =>
         Object.fromEntries(names.map((name, index) => [name, columns[index]![row]!])),
       ),
     );
+  }
+
+  /** A small result, all at once. */
+  whole(sql: string): Promise<{ names: string[]; pages: Page[] }> {
+    return this.withConnection(this.signal, async (connection) => {
+      const result = await runQuery(connection, sql);
+      const read = pageReader(result.columnTypes());
+      const pages = Array.from({ length: result.chunkCount }, (_, index) => read(result.getChunk(index)));
+      result.closeSync();
+      return { names: result.columnNames(), pages };
+    });
+  }
+
+  /** Runs a query that should give few rows, and gives one that holds them. Undefined if they need a table. */
+  hold(sql: string): Promise<Held | undefined> {
+    return this.withConnection(this.signal, (connection) => hold(connection, sql));
   }
 
   async *pages(sql: string): AsyncGenerator<Page> {

@@ -33,3 +33,26 @@ function endOfLastRow(csv: Buffer): number {
   }
   return end;
 }
+
+/** `only` is the first segment, if it is short and no other follows. */
+export async function peek(
+  source: AsyncGenerator<Buffer>,
+  shortBytes: number,
+): Promise<{ only: Buffer | undefined; all: AsyncIterable<Buffer> }> {
+  const seen: Buffer[] = [];
+  let next = await source.next();
+  if (!next.done) seen.push(next.value);
+  if (!next.done && next.value.length <= shortBytes) {
+    next = await source.next();
+    if (!next.done) seen.push(next.value);
+  }
+  async function* all(): AsyncGenerator<Buffer> {
+    try {
+      yield* seen.splice(0);
+      yield* source;
+    } finally {
+      await source.return(undefined);
+    }
+  }
+  return { only: next.done ? seen[0] : undefined, all: all() };
+}

@@ -1,4 +1,5 @@
 import type { DataType, DecimalType, TemporalType } from '@millrace/core';
+import { bind, field } from './nested.js';
 import { duckType } from './types.js';
 
 const NUMBER = String.raw`[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d{1,6})?`;
@@ -71,15 +72,20 @@ function clock({ precision }: TemporalType): string {
 
 /** Moves the point by the exponent in the text itself, since DuckDB's cast of such a number rounds some and refuses others. */
 function scientific(text: string, type: DecimalType): string {
-  const part = (pattern: string): string => `regexp_extract(${text}, '${pattern}', 1)`;
-  const digits = `replace(${part('([\\d.]+)')}, '.', '')`;
-  const significant = `rtrim(${digits}, '0')`;
-  const exponent = `coalesce(TRY_CAST(${part('[eE]([+-]?\\d+)')} AS INTEGER), 0)`;
-  const zeros = `(${exponent} + ${type.scale} + length(${part('^[ +-]*(\\d*)')}) - length(${significant}))`;
-  const unscaled = `lpad(ltrim(${significant}, '0') || repeat('0', ${zeros}), 80, '0')`;
-  const plain = `${part('^ *(-?)')} || ltrim(left(${unscaled}, ${80 - type.scale}), '0') || '.' || right(${unscaled}, ${type.scale}) || '0'`;
-  const fits = `${zeros} BETWEEN 0 AND 38 AND length(ltrim(${significant}, '0')) <= 38`;
-  return `TRY_CAST(CASE WHEN ${significant} = '' THEN '0' WHEN ${fits} THEN ${plain} END AS ${duckType(type)})`;
+  const pattern = String.raw`^ *\+?(-?)(\d*)\.?(\d*)[eE]?([+-]?\d*)`;
+  return bind(`regexp_extract(${text}, '${pattern}', ['sign', 'whole', 'fraction', 'exponent'])`, (parts) => {
+    const part = (name: string): string => field(parts, name);
+    const significant = `rtrim(${part('whole')} || ${part('fraction')}, '0')`;
+    const exponent = `coalesce(TRY_CAST(${part('exponent')} AS INTEGER), 0)`;
+    const digits = `ltrim(${significant}, '0')`;
+    const zeros = `${exponent} + ${type.scale} + length(${part('whole')}) - length(${significant})`;
+    const unscaled = `CASE WHEN ${significant} = '' THEN '' WHEN ${zeros} BETWEEN 0 AND 38 AND length(${digits}) <= 38 THEN ${digits} || repeat('0', ${zeros}) END`;
+    return bind(
+      `lpad(${unscaled}, 80, '0')`,
+      (padded) =>
+        `TRY_CAST(${part('sign')} || ltrim(left(${padded}, ${80 - type.scale}), '0') || '.' || right(${padded}, ${type.scale}) || '0' AS ${duckType(type)})`,
+    );
+  });
 }
 
 function dated(text: string, type: DataType, pattern: string): string {

@@ -1,3 +1,4 @@
+import { isUtf8 } from 'node:buffer';
 import {
   displayName,
   displayValue,
@@ -10,6 +11,7 @@ import {
   type Page,
   type Value,
 } from '@millrace/core';
+import type { TextRow } from '../sql/held-rows.js';
 import { assertWellFormed } from '../sql/literal.js';
 
 /** Gives the text form of a cell that is not NULL. */
@@ -53,4 +55,22 @@ export function encodeCsv(page: Page, writers: readonly CellWriter[]): Buffer {
     assertWellFormed(csv);
   }
   return Buffer.from(csv);
+}
+
+/** The reverse, for a few rows. Undefined unless the bytes are just what `encodeCsv` could have written. */
+export function decodeCsv(bytes: Buffer, width: number): TextRow[] | undefined {
+  if (!isUtf8(bytes)) return undefined;
+  const csv = bytes.toString();
+  const cell = /(?:"((?:[^"]|"")*)"|([^",\r\n]*))([,\n])/y;
+  const rows: TextRow[] = [];
+  let row: (string | null)[] = [];
+  while (cell.lastIndex < csv.length) {
+    const [, quoted, plain, end] = cell.exec(csv) ?? [];
+    row.push(quoted?.replaceAll('""', '"') ?? (plain || null));
+    if (end !== (row.length === width ? '\n' : ',')) return undefined;
+    if (row.length < width) continue;
+    rows.push(row);
+    row = [];
+  }
+  return row.length === 0 ? rows : undefined;
 }

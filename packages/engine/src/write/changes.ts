@@ -1,5 +1,12 @@
-import { displayName, displayValue, MillraceError, type Column, type RowSource } from '@millrace/core';
-import { storageType } from '@millrace/duckdb';
+import {
+  displayName,
+  displayValue,
+  isNested,
+  MillraceError,
+  type Column,
+  type RowSource,
+} from '@millrace/core';
+import { holdsRows, storageType } from '@millrace/duckdb';
 import type { Run } from '../execute/run.js';
 import { assign } from '../query/compile/assign.js';
 import { nameOf, type Compilation } from '../query/compile/compilation.js';
@@ -53,8 +60,7 @@ export async function computeChanges(run: Run, inputs: ChangeInputs): Promise<Ch
     ...inputs,
     kept: [...new Set([...rowId, ...keys, ...inputs.kept])],
   });
-  const table = await runtime.tableName();
-  const total = branches.length === 0 ? 0 : await runtime.run(`CREATE TABLE ${table} AS ${query}`);
+  const { table, total } = await store(run, inputs, query);
 
   const mayRepeat = write.source !== undefined && write.kind !== 'delete' && actsOn(write, 'matched');
   let counts = branches.map(() => total);
@@ -82,6 +88,23 @@ export async function computeChanges(run: Run, inputs: ChangeInputs): Promise<Ch
     return runtime.rowSource(columns, sql, count);
   };
   return { table, counts, rows };
+}
+
+async function store(
+  { runtime }: Run,
+  { write, compilation }: ChangeInputs,
+  query: string,
+): Promise<{ table: string; total: number }> {
+  if (branchesOf(write).length === 0) return { table: await runtime.tableName(), total: 0 };
+  // Changes that come from a few rows alone are likely to be few.
+  const isSmall =
+    holdsRows(query) &&
+    !write.target.bound.table.columns.some(({ type }) => isNested(type)) &&
+    [...compilation.staged.values()].every(({ sql, rowCount }) => rowCount === 0 || holdsRows(sql));
+  const held = isSmall ? await runtime.hold(query) : undefined;
+  if (held) return { table: `(${held.sql})`, total: held.rowCount };
+  const table = await runtime.tableName();
+  return { table, total: await runtime.run(`CREATE TABLE ${table} AS ${query}`) };
 }
 
 export async function changesQuery(run: Run, inputs: ChangeInputs): Promise<string> {

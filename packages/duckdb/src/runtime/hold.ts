@@ -1,0 +1,42 @@
+import type { DuckDBConnection, DuckDBType } from '@duckdb/node-api';
+import { heldRows, MOST_HELD_ROWS, type TextRow } from '../sql/held-rows.js';
+import { runQuery } from './plans.js';
+
+export interface Held {
+  readonly sql: string;
+  readonly rowCount: number;
+}
+
+/** The types whose every value comes back from DuckDB's own text of it. */
+const PRINTED_EXACTLY =
+  /^(BOOLEAN|TINYINT|SMALLINT|INTEGER|BIGINT|DECIMAL\([\d, ]+\)|FLOAT|DOUBLE|VARCHAR|JSON|BLOB|UUID|DATE|TIME|TIMESTAMP( WITH TIME ZONE)?)$/;
+
+const nameOf = (type: DuckDBType): string => type.alias ?? type.toString();
+
+/** Runs a query, and gives one that holds its rows. Undefined if they are too many, too long or of other types. */
+export async function hold(connection: DuckDBConnection, query: string): Promise<Held | undefined> {
+  const result = await runQuery(
+    connection,
+    `SELECT *, CAST(COLUMNS(*) AS VARCHAR) FROM (${query}) LIMIT ${MOST_HELD_ROWS + 1}`,
+  );
+  try {
+    const width = result.columnCount / 2;
+    const columns = Array.from({ length: width }, (_, index) => ({
+      name: result.columnName(index),
+      duckType: nameOf(result.columnType(index)),
+    }));
+    if (result.rowCount > MOST_HELD_ROWS || !columns.every(({ duckType }) => PRINTED_EXACTLY.test(duckType)))
+      return undefined;
+    const rows: TextRow[] = [];
+    for (let index = 0; index < result.chunkCount; index++) {
+      const chunk = result.getChunk(index);
+      const texts = columns.map((_, column) => chunk.getColumnValues(width + column) as TextRow);
+      for (let row = 0; row < chunk.rowCount; row++) rows.push(texts.map((column) => column[row] ?? null));
+      chunk.reset();
+    }
+    const sql = heldRows(columns, rows);
+    return sql === undefined ? undefined : { sql, rowCount: rows.length };
+  } finally {
+    result.closeSync();
+  }
+}
