@@ -1,27 +1,34 @@
-// npm run bench -- [NAME…] [--smoke] [--runs N]
-import { mkdtempSync, rmSync } from 'node:fs';
+// npm run bench -- [NAME…] [--smoke] [--runs N] [--part NAME] [--chart FILE]
+import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { availableParallelism, cpus, tmpdir, totalmem } from 'node:os';
 import { join } from 'node:path';
 import { parseArgs } from 'node:util';
 import { build, command, discover, UsageError } from '@millrace/e2e';
+import { drawChart } from './runner/chart.js';
 import { benchTools } from './runner/tools.js';
 
 function readArguments() {
   try {
-    const options = { smoke: { type: 'boolean' }, runs: { type: 'string' }, 'no-build': { type: 'boolean' } };
+    const options = {
+      smoke: { type: 'boolean' },
+      runs: { type: 'string' },
+      part: { type: 'string', multiple: true },
+      chart: { type: 'string' },
+      'no-build': { type: 'boolean' },
+    };
     const { values, positionals } = parseArgs({ options, allowPositionals: true });
     if (values.runs !== undefined && !(/^\d+$/.test(values.runs) && values.runs >= 3))
       throw new Error('--runs takes a count of 3 or more');
     return { ...values, runs: values.runs && Number(values.runs), chosen: positionals };
   } catch (error) {
     throw new UsageError(
-      `${error.message}\nUsage: npm run bench -- [NAME…] [--smoke] [--runs N] [--no-build]`,
+      `${error.message}\nUsage: npm run bench -- [NAME…] [--smoke] [--runs N] [--part NAME] [--chart FILE] [--no-build]`,
     );
   }
 }
 
 await command(async (services) => {
-  const { chosen, smoke = false, runs, 'no-build': noBuild } = readArguments();
+  const { chosen, smoke = false, runs, part: parts, chart, 'no-build': noBuild } = readArguments();
   const { names, load } = discover('benchmark', join(import.meta.dirname, 'cases'));
   if (!noBuild) await build();
   const cases = await Promise.all((chosen.length > 0 ? chosen : names).map(load));
@@ -30,7 +37,13 @@ await command(async (services) => {
 
   const memory = `${Math.round(totalmem() / 2 ** 30)} GiB`;
   console.log(`Node ${process.version}, ${availableParallelism()} cores of ${cpus()[0]?.model}, ${memory}`);
+  const headlines = [];
   const tools = benchTools({
+    parts,
+    onHeadline(comparison) {
+      headlines.push(comparison);
+      if (chart) writeFileSync(chart, drawChart(headlines));
+    },
     smoke,
     runs,
     scratch,

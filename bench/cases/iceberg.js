@@ -55,7 +55,7 @@ async function merge({ dir, size, compare, report, millrace, query }) {
   before();
   const version = Number(readFileSync(join(table, 'metadata/version-hint.text'), 'utf8'));
   const metadata = (number) => join(table, `metadata/v${number}.metadata.json`);
-  const args = [join(import.meta.dirname, 'iceberg-upsert.py'), metadata(version), source];
+  const args = [join(import.meta.dirname, '../peers/iceberg-upsert.py'), metadata(version), source];
   const started = performance.now();
   const finished = await promisify(execFile)(python, args, {
     timeout: PEER_SECONDS * 1000,

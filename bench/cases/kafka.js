@@ -42,6 +42,7 @@ export default {
     try {
       const whole = await compare({
         title: `${count.toLocaleString('en-US')} nested Avro records from Kafka`,
+        headline: true,
         atMost: 1.3,
         subject: load(''),
         peer: {

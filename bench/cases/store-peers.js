@@ -4,7 +4,8 @@ import { join } from 'node:path';
 import { createInterface } from 'node:readline';
 import { compileJava } from '@millrace/e2e';
 import paimonSuite from '../../e2e/suites/paimon/suite.js';
-import { figure, openLake } from './store/data.js';
+import { openLake } from '../data/lake.js';
+import { figure } from '../runner/tools.js';
 
 /** A peer that stays running, so that it is measured warm. */
 function startPeer(name, program, args) {
@@ -29,12 +30,12 @@ export default {
   async run({ dir, size, compare }) {
     const installed = await paimonSuite.install();
     const classpath = await compileJava(
-      [join(import.meta.dirname, 'store/PaimonBench.java')],
+      [join(import.meta.dirname, '../peers/PaimonBench.java')],
       installed.MILLRACE_TEST_PAIMON_CLASSPATH,
     );
     const java = startPeer('Java Paimon', 'java', ['-XX:+UseParallelGC', '-cp', classpath, 'PaimonBench']);
     const python = startPeer('pypaimon', installed.MILLRACE_TEST_PYPAIMON, [
-      join(import.meta.dirname, 'store/pypaimon_bench.py'),
+      join(import.meta.dirname, '../peers/pypaimon_bench.py'),
     ]);
     const lake = await openLake(join(dir, 'warehouse'));
     const pathOf = (table) => join(dir, 'warehouse/default.db', table);
@@ -46,26 +47,24 @@ export default {
         run,
         rows: () => lake.totals(table),
       });
-      for (const [peer, atMost] of [
-        [java, 0.33],
-        [python, 1],
-      ]) {
-        await compare({
-          title: `Write ${commits} commits of ${figure(count)} records`,
-          atMost,
-          subject: writing('millrace, with compaction', 'ours', () =>
-            lake.writeCommits('ours', commits, count),
-          ),
-          peer: writing(peer.name, 'theirs', () => peer.ask(`write ${commits} ${count} ${pathOf('theirs')}`)),
-        });
-      }
+      const theirs = (peer, atMost) => ({
+        ...writing(peer.name, 'theirs', () => peer.ask(`write ${commits} ${count} ${pathOf('theirs')}`)),
+        atMost,
+      });
+      await compare({
+        title: `${commits} commits of ${figure(count)} keyed records into a lake table`,
+        headline: true,
+        subject: writing('Millrace', 'ours', () => lake.writeCommits('ours', commits, count)),
+        peers: [theirs(java, 0.33), theirs(python, 1)],
+      });
 
       const [rows, updates] = [size(10_000_000), size(250_000)];
       await lake.loadWithUpdates('merged', rows, updates);
       await compare({
         title: `Merged read of ${figure(rows)} rows and four runs of ${figure(updates)}`,
+        headline: true,
         atMost: 0.33,
-        subject: { name: 'millrace', run: () => lake.totals('merged'), rows: (totals) => totals },
+        subject: { name: 'Millrace', run: () => lake.totals('merged'), rows: (totals) => totals },
         peer: {
           name: java.name,
           run: () => java.ask(`scan 0 0 ${pathOf('merged')}`),

@@ -1,7 +1,8 @@
 import { cpSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { Database } from '@millrace/duckdb';
-import { figure, openLake, records, totals } from './store/data.js';
+import { openLake, records, totals } from '../data/lake.js';
+import { figure } from '../runner/tools.js';
 
 async function writeAndScan({ size, compare }, lake) {
   const [commits, count] = [size(50, 6), size(50_000)];
@@ -120,7 +121,8 @@ export default {
   async run(tools) {
     const lake = await openLake(join(tools.dir, 'warehouse'));
     try {
-      for (const part of [writeAndScan, mergedRead, smallMerge, keyLookup]) await part(tools, lake);
+      for (const part of [writeAndScan, mergedRead, smallMerge, keyLookup])
+        if (tools.isChosen(part.name)) await part(tools, lake);
     } finally {
       await lake.close();
     }

@@ -35,13 +35,13 @@ async function sample(side, scratch) {
 }
 
 /**
- * Gives each side's samples of `{ seconds, megabytes }`, and fails unless every run gave the same rows.
+ * Gives each side's samples of `{ seconds, megabytes }`, and fails unless all sides of a round gave the same rows.
  * The sides take turns at going first, so that drift in the machine favours none.
  */
 export async function race(sides, { runs, warmups, scratch }) {
   const samples = sides.map(() => []);
-  let first;
   for (let round = -warmups; round < runs; round++) {
+    let first;
     const order = [...sides.keys()];
     for (const index of round % 2 === 0 ? order : order.reverse()) {
       const { name } = sides[index];

@@ -1,7 +1,8 @@
 import { median, race } from './measure.js';
 import { millrace } from './process.js';
 
-const figure = (value) => (Number.isInteger(value) ? value.toLocaleString('en-US') : value.toPrecision(3));
+export const figure = (value) =>
+  Number.isInteger(value) ? value.toLocaleString('en-US') : value.toPrecision(3);
 
 function summarize(samples) {
   const times = samples.map((sample) => sample.seconds);
@@ -13,7 +14,7 @@ function summarize(samples) {
 }
 
 /** What a case measures and reports with. Smoke runs are too small to be judged by a target. */
-export function benchTools({ smoke, runs: chosenRuns, scratch, print, onMiss }) {
+export function benchTools({ smoke, runs: chosenRuns, scratch, print, onMiss, onHeadline, parts = [] }) {
   function verdict(value, { atMost, atLeast }) {
     if (atMost === undefined && atLeast === undefined) return '';
     const target = atMost === undefined ? `at least ${atLeast}` : `at most ${atMost}`;
@@ -30,19 +31,39 @@ export function benchTools({ smoke, runs: chosenRuns, scratch, print, onMiss }) 
     /** Picks the full size, or the tiny one in a smoke run. */
     size: (full, tiny = Math.ceil(full / 1000)) => (smoke ? tiny : full),
 
-    /** Measures `subject` beside `peer`. `atMost` bounds the subject's median time over the peer's. */
-    async compare({ title, subject, peer, atMost, runs = 3, warmups = 1 }) {
+    /** Whether a part of a case is to run. */
+    isChosen: (part) => parts.length === 0 || parts.includes(part),
+
+    /**
+     * Measures `subject` beside one `peer` or several `peers`. `atMost`, which a peer may have of its own, bounds
+     * the subject's median time over the peer's. A `headline` goes into the chart.
+     */
+    async compare({
+      title,
+      subject,
+      peer,
+      peers = peer ? [peer] : [],
+      atMost,
+      headline,
+      runs = 3,
+      warmups = 1,
+    }) {
       print(`\n${title}`);
-      const sides = peer ? [subject, peer] : [subject];
+      const sides = [subject, ...peers];
       const rounds = smoke ? { runs: 1, warmups: 0 } : { runs: Math.max(3, chosenRuns ?? runs), warmups };
       const summaries = (await race(sides, { ...rounds, scratch })).map(summarize);
       const width = Math.max(...sides.map(({ name }) => name.length));
       sides.forEach(({ name }, i) => print(`  ${name.padEnd(width)}  ${summaries[i].text}`));
       const [ours, theirs] = summaries;
-      const ratio = theirs && ours.seconds / theirs.seconds;
-      if (theirs) print(`  same rows; time ratio ${ratio.toFixed(2)}${verdict(ratio, { atMost })}`);
+      peers.forEach((each, i) => {
+        const ratio = ours.seconds / summaries[i + 1].seconds;
+        const judged = verdict(ratio, { atMost: each.atMost ?? atMost });
+        print(`  beside ${each.name}: same rows, time ratio ${ratio.toFixed(2)}${judged}`);
+      });
+      if (headline)
+        onHeadline?.({ title, sides: sides.map(({ name }, i) => ({ name, seconds: summaries[i].seconds })) });
       return {
-        ratio,
+        ratio: theirs && ours.seconds / theirs.seconds,
         seconds: { subject: ours.seconds, peer: theirs?.seconds },
         megabytes: { subject: ours.megabytes, peer: theirs?.megabytes },
       };

@@ -1,8 +1,6 @@
 import { createEngine } from '@millrace/engine';
 import { tableStore } from '@millrace/table-store';
 
-export const figure = (count) => count.toLocaleString('en-US');
-
 /** Every peer makes the same rows from a number `i`, and from its commit's `round`. */
 export const records = (count, id, round) => `SELECT id, (id * 7919 + ${round} * 104729) % 1000003 AS n,
   CAST((id * 31 + ${round}) % 100000 AS DOUBLE) / 4 AS amount, 'name-' || (id * 131 + ${round}) % 100003 AS name
