@@ -59,7 +59,7 @@ describe.each(SAMPLES)('%j', (type, samples) => {
 
   test.each([
     ['a few rows', 1],
-    ['a table', 260],
+    ['a table', Math.ceil(501 / (samples.length + 1))],
   ])('keeps its values through every form, in %s', async (_, copies) => {
     const values = Array.from({ length: copies }, () => [...samples, null]).flat(1) as Value[];
     const loaded = await scope.load(columns, {

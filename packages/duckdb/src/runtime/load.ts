@@ -36,6 +36,7 @@ export async function load(
   columns: readonly Column[],
   rows: Rows,
   owner?: string,
+  onStored?: (count: number) => void,
 ): Promise<Relation & { readonly rowCount: number }> {
   const names = columns.map((_, index) => `c${index}`);
   let table: string | undefined;
@@ -43,7 +44,9 @@ export async function load(
   const store = async (select: string): Promise<void> => {
     table ??= await scope.tableName();
     const statement = rowCount === undefined ? `CREATE TABLE ${table} AS` : `INSERT INTO ${table}`;
-    rowCount = (rowCount ?? 0) + (await scope.run(`${statement} ${select}`));
+    const count = await scope.run(`${statement} ${select}`);
+    rowCount = (rowCount ?? 0) + count;
+    onStored?.(count);
   };
   if (rows.form === 'relation') {
     const casts = columns.map((column, index) => `CAST(c${index} AS ${storageType(column)}) AS c${index}`);
@@ -70,6 +73,12 @@ export async function load(
   return { sql: `SELECT * FROM ${table}`, rowCount, release: () => scope.drop(table!) };
 }
 
+/** A query's columns, and then a number that rises with its rows. A window would leave the rest to one thread. */
+export function withRowNumbers(sql: string, name: string): string {
+  const [, table] = /^SELECT \* FROM (s\d+\.t\d+)$/.exec(sql) ?? [];
+  return `SELECT *, ${table ? 'rowid' : 'row_number() OVER ()'} AS ${name} FROM ${table ?? `(${sql})`}`;
+}
+
 /** Undefined if the rows are many, or faulty: the usual way then says what is wrong. */
 async function holdCsv(scope: Scope, csv: Buffer, readings: readonly Reading[]): Promise<Held | undefined> {
   const rows = decodeCsv(csv, readings.length);
@@ -92,18 +101,12 @@ async function loadSegments(
   store: (select: string) => Promise<void>,
   owner?: string,
 ): Promise<void> {
-  const storeSegment = async (csv: Buffer): Promise<void> => {
-    const path = await scope.spoolPath('.csv');
-    // DuckDB drops a byte-order mark, also one that is the first character of the first cell.
-    const marked = csv.subarray(0, 3).equals(BYTE_ORDER_MARK);
-    await writeFile(path, marked ? [BYTE_ORDER_MARK, csv] : csv).catch((error: unknown) => {
-      throw toMillraceError(error, 'IO_ERROR', 'Cannot write a spool file');
-    });
-    const select = (longestLine: number): string => selectFromCsv(path, readings, longestLine, csv.length);
-    await store(select(Math.min(csv.length + 8, LONGEST_USUAL_LINE)))
+  const storeSegment = async (path: string, size: number): Promise<void> => {
+    const select = (longestLine: number): string => selectFromCsv(path, readings, longestLine, size);
+    await store(select(Math.min(size + 8, LONGEST_USUAL_LINE)))
       .catch((error: unknown) => {
-        if (csv.length + 8 <= LONGEST_USUAL_LINE || scope.signal.aborted) throw error;
-        return store(select(csv.length + 8));
+        if (size + 8 <= LONGEST_USUAL_LINE || scope.signal.aborted) throw error;
+        return store(select(size + 8));
       })
       .catch((error: unknown) => {
         throw explained(error, columns, owner);
@@ -113,8 +116,9 @@ async function loadSegments(
   let storing = Promise.resolve();
   try {
     for await (const csv of csvs) {
+      const path = await spool(scope, csv);
       await storing;
-      storing = storeSegment(csv);
+      storing = storeSegment(path, csv.length);
       storing.catch(() => undefined);
     }
   } catch (error) {
@@ -122,6 +126,16 @@ async function loadSegments(
     throw error;
   }
   await storing;
+}
+
+async function spool(scope: Scope, csv: Buffer): Promise<string> {
+  const path = await scope.spoolPath('.csv');
+  // DuckDB drops a byte-order mark, also one that is the first character of the first cell.
+  const marked = csv.subarray(0, 3).equals(BYTE_ORDER_MARK);
+  await writeFile(path, marked ? [BYTE_ORDER_MARK, csv] : csv).catch((error: unknown) => {
+    throw toMillraceError(error, 'IO_ERROR', 'Cannot write a spool file');
+  });
+  return path;
 }
 
 async function* bytesOf(

@@ -112,13 +112,14 @@ export class Scope implements SqlRuntime {
     });
   }
 
-  /** `owner` names the rows' table in the message about a bad value. */
+  /** `owner` names the rows' table in the message about a bad value. `onStored` hears of each large part. */
   load(
     columns: readonly Column[],
     rows: Rows,
     owner?: string,
+    onStored?: (count: number) => void,
   ): Promise<Relation & { readonly rowCount: number }> {
-    return load(this, columns, rows, owner);
+    return load(this, columns, rows, owner, onStored);
   }
 
   rowSource(columns: readonly Column[], sql: string, rowCount: number): RowSource {

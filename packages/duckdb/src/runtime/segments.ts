@@ -1,24 +1,31 @@
 const QUOTE = 0x22;
 const LINE_FEED = 0x0a;
 
-/** Cuts a CSV stream into pieces of whole rows, each of about `size` bytes. */
+/**
+ * Cuts a CSV stream into pieces of whole rows, each of about `size` bytes. A piece is good until the next is asked
+ * for: fresh buffers of this size would keep the garbage collector busy for longer than the copying takes.
+ */
 export async function* segments(bytes: AsyncIterable<Uint8Array>, size: number): AsyncGenerator<Buffer> {
-  let parts: Uint8Array[] = [];
+  let buffer = Buffer.alloc(0);
   let length = 0;
   let wanted = size;
   for await (const chunk of bytes) {
-    // A copy, since a driver may use its buffer again.
-    parts.push(Buffer.from(chunk));
+    if (length + chunk.length > buffer.length) {
+      const needed = length + chunk.length;
+      const larger = Buffer.allocUnsafe(Math.min(4 * needed, Math.max(needed, wanted) + size / 8));
+      buffer.copy(larger, 0, 0, length);
+      buffer = larger;
+    }
+    buffer.set(chunk, length);
     length += chunk.length;
     if (length < wanted) continue;
-    const all = Buffer.concat(parts, length);
-    const end = endOfLastRow(all);
-    if (end > 0) yield all.subarray(0, end);
-    parts = [Buffer.from(all.subarray(end))];
+    const end = endOfLastRow(buffer.subarray(0, length));
+    if (end > 0) yield buffer.subarray(0, end);
+    buffer.copyWithin(0, end, length);
     length -= end;
     wanted = Math.max(size, length * 2);
   }
-  if (length > 0) yield Buffer.concat(parts, length);
+  if (length > 0) yield buffer.subarray(0, length);
 }
 
 /** The buffer starts with a row, so a line feed ends one if an even number of quotes comes before it. */
@@ -41,11 +48,11 @@ export async function peek(
 ): Promise<{ only: Buffer | undefined; all: AsyncIterable<Buffer> }> {
   const seen: Buffer[] = [];
   let next = await source.next();
-  if (!next.done) seen.push(next.value);
   if (!next.done && next.value.length <= shortBytes) {
+    seen.push(Buffer.from(next.value));
     next = await source.next();
-    if (!next.done) seen.push(next.value);
   }
+  if (!next.done) seen.push(next.value);
   async function* all(): AsyncGenerator<Buffer> {
     try {
       yield* seen.splice(0);

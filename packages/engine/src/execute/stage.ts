@@ -4,6 +4,7 @@ import {
   toMillraceError,
   types,
   type Column,
+  type Page,
   type Rows,
   type Scan,
   type ScanRequest,
@@ -120,7 +121,9 @@ export class Stager {
             cleanups.add(() => given.release?.());
             return { sql: given.sql };
           }
-          return run.runtime.load(columns, run.options.onProgress ? watched(given, counted) : given, label);
+          // Counting the lines of CSV would cost JavaScript for each row.
+          if (given.form === 'csv') return run.runtime.load(columns, given, label, counted);
+          return run.runtime.load(columns, watched(given, counted), label);
         }),
       ).catch(async (error: unknown) => {
         await close().catch(() => undefined);
@@ -157,23 +160,13 @@ function combined(parts: readonly Stored[]): Stored | undefined {
   };
 }
 
-/** Counts rows as they pass. In CSV it counts lines, which is close enough for progress. */
-function watched(rows: Exclude<Rows, { form: 'relation' }>, counted: (count: number) => void): Rows {
-  async function* tapped<Item>(
-    items: AsyncIterable<Item> | Iterable<Item>,
-    count: (item: Item) => number,
-  ): AsyncGenerator<Item> {
-    for await (const item of items) {
-      counted(count(item));
-      yield item;
+/** Counts rows as they pass. */
+function watched(rows: Extract<Rows, { form: 'pages' | 'text' }>, counted: (count: number) => void): Rows {
+  async function* pages(): AsyncGenerator<Page> {
+    for await (const page of rows.pages) {
+      counted(page.rowCount);
+      yield page;
     }
   }
-  if (rows.form === 'csv') return { form: 'csv', bytes: tapped(rows.bytes, countLines) };
-  return { form: rows.form, pages: tapped(rows.pages, (page) => page.rowCount) } as Rows;
-}
-
-function countLines(bytes: Uint8Array): number {
-  let lines = 0;
-  for (let at = bytes.indexOf(0x0a); at >= 0; at = bytes.indexOf(0x0a, at + 1)) lines++;
-  return lines;
+  return { form: rows.form, pages: pages() } as Rows;
 }

@@ -7,7 +7,7 @@ import { at, compileCondition, compileExpression } from '../query/compile/expres
 import { compileRead, storedValue } from '../query/compile/relations.js';
 import type { Slot } from '../query/tree.js';
 import { SKIP_UNCHANGED } from '../session/settings.js';
-import { newName, type ChangeInputs } from '../write/changes.js';
+import { newName, type ChangeInputs } from '../write/changes-query.js';
 import { branchesOf, type Clause, type Write } from '../write/model.js';
 import { isSame } from '../write/unchanged.js';
 import type { Folding } from './merge.js';
@@ -91,7 +91,7 @@ export async function foldQuery(
     ...kept.map(nameOf),
     ...written.map((slot) => `last.${newName(slot)} AS ${newName(slot)}`),
   ];
-  return `${source.with}SELECT * FROM (SELECT unnest([${actions.join(', ')}]) AS branch, place, ${columns.join(', ')} FROM (${folded})) WHERE branch IS NOT NULL ORDER BY place`;
+  return `${source.with}SELECT * FROM (SELECT unnest([${actions.join(', ')}]) AS branch, place, ${columns.join(', ')} FROM (${folded})) WHERE branch IS NOT NULL`;
 }
 
 function pack({ tracked, uncertain }: Folding, row: RowState): string {

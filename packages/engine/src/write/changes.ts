@@ -6,22 +6,14 @@ import {
   type Column,
   type RowSource,
 } from '@millrace/core';
-import { holdsRows, storageType } from '@millrace/duckdb';
+import { holdsRows } from '@millrace/duckdb';
 import type { Run } from '../execute/run.js';
-import { assign } from '../query/compile/assign.js';
-import { nameOf, type Compilation } from '../query/compile/compilation.js';
-import { at, compileCondition, compileExpression } from '../query/compile/expressions.js';
-import { compileRead } from '../query/compile/relations.js';
-import { duckTypeOf } from '../query/compile/typed.js';
+import { nameOf } from '../query/compile/compilation.js';
 import type { Slot } from '../query/tree.js';
-import { contains, isSubquery } from '../query/walk.js';
 import { SKIP_UNCHANGED } from '../session/settings.js';
-import type { Match } from '../sql/statements.js';
+import { changesQuery, newName, UNCHANGED, type ChangeInputs } from './changes-query.js';
 import { joinKeysOf } from './join-keys.js';
-import { isSame } from './unchanged.js';
-import { actsOn, branchesOf, type ActingClause, type Assigned, type Clause, type Write } from './model.js';
-import type { PlannedWrite } from './plan-write.js';
-import type { Source } from './source.js';
+import { actsOn, branchesOf, type ActingClause, type Write } from './model.js';
 
 /** What a write changes. */
 export interface ChangeSet {
@@ -30,21 +22,6 @@ export interface ChangeSet {
   /** The rows of each branch. */
   readonly counts: readonly number[];
   rows(branch: number, offset?: number, limit?: number): RowSource;
-}
-
-/** The branch of an update that would change nothing. Its row still counts when two source rows meet. */
-const UNCHANGED = -1;
-
-export function newName(slot: Slot): string {
-  return `n${slot.id}`;
-}
-
-export interface ChangeInputs extends PlannedWrite {
-  readonly write: Write;
-  readonly source: Source;
-  readonly rowId: readonly Slot[];
-  /** A further condition on the target rows that count as not matched by the source. */
-  readonly spared?: string;
 }
 
 /** Joins, gives each row its first true clause, and computes the new values. Nothing is written yet. */
@@ -60,18 +37,10 @@ export async function computeChanges(run: Run, inputs: ChangeInputs): Promise<Ch
     ...inputs,
     kept: [...new Set([...rowId, ...keys, ...inputs.kept])],
   });
-  const { table, total } = await store(run, inputs, query);
-
-  const mayRepeat = write.source !== undefined && write.kind !== 'delete' && actsOn(write, 'matched');
-  let counts = branches.map(() => total);
-  if (total > 0 && (mayRepeat || branches.length > 1 || run.settings.get(SKIP_UNCHANGED))) {
-    const tallies = branches.map((_, index) => `count(*) FILTER (WHERE branch = ${index})`);
-    const [row] = await runtime.query(
-      `SELECT [${tallies.join(', ')}] AS counts, ${mayRepeat ? 'count(matched) > count(DISTINCT matched)' : 'false'} AS repeats FROM ${table}`,
-    );
-    if (row!.repeats) throw await multipleMatches(run, write, table, keys);
-    counts = (row!.counts as readonly bigint[]).map(Number);
-  }
+  const { table, counts } =
+    branches.length === 0
+      ? { table: await runtime.tableName(), counts: [] }
+      : await storeChanges(run, inputs, query, keys);
   branches.forEach((branch, index) => counts[index]! > 0 && checkOmitted(write, branch));
 
   const rows = (index: number, offset = 0, limit = counts[index]!): RowSource => {
@@ -90,126 +59,66 @@ export async function computeChanges(run: Run, inputs: ChangeInputs): Promise<Ch
   return { table, counts, rows };
 }
 
-async function store(
-  { runtime }: Run,
+/** Updates reach the target in the order in which it gave its rows, and inserts in the source's order. */
+async function storeChanges(
+  run: Run,
   { write, compilation }: ChangeInputs,
   query: string,
-): Promise<{ table: string; total: number }> {
-  if (branchesOf(write).length === 0) return { table: await runtime.tableName(), total: 0 };
+  keys: readonly Slot[],
+): Promise<Pick<ChangeSet, 'table' | 'counts'>> {
+  const { runtime } = run;
+  const inOrder = (sql: string): string =>
+    write.kind === 'insert' ? sql : `SELECT * FROM (${sql}) ORDER BY place`;
+  const store = async (sql: string): Promise<{ table: string; total: number }> => {
+    const table = await runtime.tableName();
+    return { table, total: await runtime.run(`CREATE TABLE ${table} AS ${sql}`) };
+  };
+  const counted = async (table: string, total: number): Promise<Pick<ChangeSet, 'table' | 'counts'>> => ({
+    table,
+    counts: await countBranches(run, write, table, total, keys),
+  });
+
   // Changes that come from a few rows alone are likely to be few.
   const isSmall =
     holdsRows(query) &&
     !write.target.bound.table.columns.some(({ type }) => isNested(type)) &&
     [...compilation.staged.values()].every(({ sql, rowCount }) => rowCount === 0 || holdsRows(sql));
-  const held = isSmall ? await runtime.hold(query) : undefined;
-  if (held) return { table: `(${held.sql})`, total: held.rowCount };
-  const table = await runtime.tableName();
-  return { table, total: await runtime.run(`CREATE TABLE ${table} AS ${query}`) };
+  const held = isSmall ? await runtime.hold(inOrder(query)) : undefined;
+  if (held) return counted(`(${held.sql})`, held.rowCount);
+  if (write.kind === 'insert' || !run.settings.get(SKIP_UNCHANGED)) {
+    const { table, total } = await store(inOrder(query));
+    return counted(table, total);
+  }
+
+  // Most rows may be unchanged. They are kept only to be counted, so they need no values and no order.
+  const counting = ['branch', 'place', 'matched', ...keys.map(nameOf)].join(', ');
+  const all = await store(
+    `SELECT ${counting}, CASE WHEN branch <> ${UNCHANGED} THEN COLUMNS(* EXCLUDE (${counting})) END FROM (SELECT *, NULL AS filler FROM (${query}))`,
+  );
+  const { counts } = await counted(all.table, all.total);
+  const { table } = await store(inOrder(`FROM ${all.table} WHERE branch <> ${UNCHANGED}`));
+  await runtime.drop(all.table);
+  return { table, counts };
 }
 
-export async function changesQuery(run: Run, inputs: ChangeInputs): Promise<string> {
-  const { write, compilation, source } = inputs;
-  if (write.kind === 'insert')
-    return `${source.with}${await partOf(run, inputs, 'not-matched', source.from, '0')}`;
-  const target = `(SELECT *, row_number() OVER () AS target_row FROM ${compileRead(compilation, write.target)})`;
-  const numbered = `(SELECT *, row_number() OVER () AS source_row FROM ${source.from})`;
-  const on = write.on ? await compileCondition(compilation, write.on) : 'true';
-  // DuckDB takes a subquery in the condition of an inner join only.
-  const without = (kept: string, other: string): string =>
-    write.on && contains(write.on, isSubquery)
-      ? `${kept} WHERE NOT EXISTS (SELECT 1 FROM ${other} WHERE ${on})`
-      : `${kept} ANTI JOIN ${other} ON ${on} WHERE true`;
-  const { matchLimit } = write;
-  const once = matchLimit
-    ? ` QUALIFY row_number() OVER (PARTITION BY ${nameOf(matchLimit.row)}) <= ${nameOf(matchLimit.count)}`
-    : write.kind === 'delete' && write.source
-      ? ' QUALIFY row_number() OVER (PARTITION BY target_row) = 1'
-      : '';
-  const joins: [Match, string, string][] = [
-    [
-      'matched',
-      write.source ? `${target}, ${source.from} WHERE ${on}${once}` : `${target} WHERE ${on}`,
-      'target_row',
-    ],
-    ['not-matched', without(numbered, compileRead(compilation, write.target)), 'source_row'],
-    [
-      'not-matched-by-source',
-      without(target, source.from) + (inputs.spared ? ` AND ${inputs.spared}` : ''),
-      'target_row',
-    ],
-  ];
-  const parts: string[] = [];
-  for (const [match, from, order] of joins)
-    if (actsOn(write, match)) parts.push(await partOf(run, inputs, match, from, order));
-  // Updates reach the target in the order in which it gave its rows, and inserts in the source's order.
-  return `${source.with}SELECT * FROM (${parts.join(' UNION ALL ')}) ORDER BY place`;
-}
-
-async function partOf(
+/** It refuses a target row that two source rows act on. */
+async function countBranches(
   run: Run,
-  { write, compilation, source, kept }: ChangeInputs,
-  match: Match,
-  from: string,
-  order: string,
-): Promise<string> {
-  const branches = branchesOf(write);
-  const clauses = write.clauses.filter((clause) => clause.match === match);
-  const indexOf = (clause: Clause): number => branches.indexOf(clause as ActingClause);
-  const choices: string[] = [];
-  for (const clause of clauses) {
-    const condition = clause.condition ? await compileCondition(compilation, clause.condition) : 'true';
-    choices.push(`WHEN ${condition} THEN ${clause.action === 'nothing' ? 'NULL' : indexOf(clause)}`);
-  }
-
-  const values: string[] = [];
-  for (const slot of new Set(branches.flatMap(({ assignments }) => assignments.map((each) => each.slot)))) {
-    const cases: string[] = [];
-    for (const clause of clauses) {
-      const assignment = clause.assignments.find((each) => each.slot === slot);
-      if (assignment)
-        cases.push(`WHEN ${indexOf(clause)} THEN ${await newValue(compilation, write, clause, assignment)}`);
-    }
-    values.push(
-      `CAST(${cases.length > 0 ? `CASE chosen ${cases.join(' ')} END` : 'NULL'} AS ${storageType(slot.stored!.column)}) AS ${newName(slot)}`,
-    );
-  }
-
-  const isThere = (slot: Slot): boolean =>
-    source.slots.includes(slot) ? match !== 'not-matched-by-source' : match !== 'not-matched';
-  const typeOf = (slot: Slot): string =>
-    source.slots.includes(slot) ? duckTypeOf(compilation.slots.get(slot)!) : storageType(slot.stored!.column);
-  const carried = kept.map((slot) =>
-    isThere(slot) ? nameOf(slot) : `CAST(NULL AS ${typeOf(slot)}) AS ${nameOf(slot)}`,
-  );
-  const skipping = run.settings.get(SKIP_UNCHANGED)
-    ? clauses.filter(({ action, defaults }) => action === 'update' && defaults.length === 0)
-    : [];
-  const unchanged = skipping.map(
-    (clause) =>
-      `WHEN chosen = ${indexOf(clause)} AND ${clause.assignments.map(({ slot, column }) => isSame(nameOf(slot), newName(slot), column)).join(' AND ')} THEN ${UNCHANGED}`,
-  );
-  const branch = unchanged.length > 0 ? `CASE ${unchanged.join(' ')} ELSE chosen END` : 'chosen';
-  const chosen = `SELECT *, CASE ${choices.join(' ')} END AS chosen FROM ${from}`;
-  const computed = `SELECT ${['*', ...values].join(', ')} FROM (${chosen}) WHERE chosen IS NOT NULL`;
-  const numbers =
-    write.kind === 'insert'
-      ? []
-      : [`${order} AS place`, `${match === 'matched' ? order : 'NULL'} AS matched`];
-  const names = values.map((value) => value.slice(value.lastIndexOf(' ') + 1));
-  return `SELECT ${[`${branch} AS branch`, ...numbers, ...carried, ...names].join(', ')} FROM (${computed})`;
-}
-
-async function newValue(
-  compilation: Compilation,
   write: Write,
-  clause: Clause,
-  { slot, column, value, presence }: Assigned,
-): Promise<string> {
-  const typed = await compileExpression(compilation, value);
-  const sql = await at(value, () => assign(compilation, typed, column, write.target.bound.label));
-  return presence && clause.action === 'update'
-    ? `CASE WHEN NOT ${nameOf(presence)} THEN ${nameOf(slot)} ELSE ${sql} END`
-    : sql;
+  table: string,
+  total: number,
+  keys: readonly Slot[],
+): Promise<number[]> {
+  const branches = branchesOf(write);
+  const mayRepeat = write.source !== undefined && write.kind !== 'delete' && actsOn(write, 'matched');
+  if (total === 0 || !(mayRepeat || branches.length > 1 || run.settings.get(SKIP_UNCHANGED)))
+    return branches.map(() => total);
+  const tallies = branches.map((_, index) => `count(*) FILTER (WHERE branch = ${index})`);
+  const [row] = await run.runtime.query(
+    `SELECT [${tallies.join(', ')}] AS counts, ${mayRepeat ? 'count(matched) > count(DISTINCT matched)' : 'false'} AS repeats FROM ${table}`,
+  );
+  if (row!.repeats) throw await multipleMatches(run, write, table, keys);
+  return (row!.counts as readonly bigint[]).map(Number);
 }
 
 async function multipleMatches(

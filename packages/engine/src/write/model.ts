@@ -4,7 +4,7 @@ import { columnOf } from '../query/build.js';
 import type { Named } from '../query/resolve/scope.js';
 import type { CommonTable, Expression, Relation, Slot, TableRead } from '../query/tree.js';
 import type { Match } from '../sql/statements.js';
-import type { ChangeInputs } from './changes.js';
+import type { ChangeInputs } from './changes-query.js';
 
 /** Any write, as a MERGE. An INSERT has one clause, for source rows that nothing matches. */
 export interface Write {

@@ -3,7 +3,8 @@ import type { Preview, PreviewedChange } from '../api.js';
 import type { Run } from '../execute/run.js';
 import { nameOf } from '../query/compile/compilation.js';
 import type { Slot } from '../query/tree.js';
-import { newName, type ChangeSet } from './changes.js';
+import { newName } from './changes-query.js';
+import type { ChangeSet } from './changes.js';
 import { branchesOf, describeClause, type Write } from './model.js';
 
 const SAMPLED_ROWS = 5;

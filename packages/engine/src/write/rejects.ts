@@ -20,7 +20,7 @@ import { isCell } from '../query/compile/typed.js';
 import type { Slot, TableRead } from '../query/tree.js';
 import { columnsIn, slotsOf } from '../query/walk.js';
 import { REJECT_LIMIT, REJECT_TO } from '../session/settings.js';
-import { changesQuery } from './changes.js';
+import { changesQuery } from './changes-query.js';
 import { joinKeysOf } from './join-keys.js';
 import { actsOn, type Write } from './model.js';
 import type { PlannedWrite } from './plan-write.js';
@@ -110,7 +110,7 @@ async function conversionsOf(
     compilation,
     kept,
     rowId: [],
-    source: { with: leading, from, slots },
+    source: { with: leading, from, numbered: from, slots },
   });
   return [...demands.values()];
 }

@@ -1,9 +1,10 @@
 import { MillraceError } from '@millrace/core';
+import { withRowNumbers } from '@millrace/duckdb';
 import type { Run } from '../execute/run.js';
 import { allOf, booleanOf, callOf, columnOf, not } from '../query/build.js';
 import { nameOf, type Compilation } from '../query/compile/compilation.js';
 import { compileWith } from '../query/compile/queries.js';
-import { compileRelation } from '../query/compile/relations.js';
+import { compileNumberedRead, compileRelation } from '../query/compile/relations.js';
 import type { Slot } from '../query/tree.js';
 import { slotsOf } from '../query/walk.js';
 import type { Assigned, Clause, Write } from './model.js';
@@ -14,6 +15,8 @@ export interface Source {
   readonly with: string;
   /** An item for a FROM clause, which gives the same rows in the same order each time. */
   readonly from: string;
+  /** The same with the rows' numbers, as `source_row`. */
+  readonly numbered: string;
   readonly slots: readonly Slot[];
 }
 
@@ -22,7 +25,7 @@ const MOST_SHAPES = 256;
 export async function evaluateSource(run: Run, write: Write, compilation: Compilation): Promise<Source> {
   const leading = await compileWith(compilation, write.with);
   const { source } = write;
-  if (!source) return { with: leading, from: '(SELECT 1)', slots: [] };
+  if (!source) return { with: leading, from: '(SELECT 1)', numbered: '(SELECT 1 AS source_row)', slots: [] };
   const from = await compileRelation(compilation, source);
   const slots = slotsOf(source).filter((slot) => compilation.plan.needed.has(slot));
   const select = `SELECT ${slots.map(nameOf).join(', ') || '1'} FROM ${from}`;
@@ -31,11 +34,16 @@ export async function evaluateSource(run: Run, write: Write, compilation: Compil
     table &&
     (compilation.staged.get(table)!.rowCount !== undefined ||
       ['file', 'memory', undefined].includes(table.bound.connector?.name));
-  if (isStored || (write.kind === 'insert' && !hasAbsentDefaults(write)))
-    return { with: leading, from: `(${select})`, slots };
+  if (isStored || (write.kind === 'insert' && !hasAbsentDefaults(write))) {
+    const numbered = table
+      ? compileNumberedRead(compilation, table, 'source_row')
+      : `(${withRowNumbers(select, 'source_row')})`;
+    return { with: leading, from: `(${select})`, numbered, slots };
+  }
   const stored = await run.runtime.tableName();
   await run.runtime.run(`CREATE TABLE ${stored} AS ${leading}${select}`);
-  return { with: leading, from: stored, slots };
+  const numbered = `(${withRowNumbers(`SELECT * FROM ${stored}`, 'source_row')})`;
+  return { with: leading, from: stored, numbered, slots };
 }
 
 function absentDefaults({ action, assignments }: Clause): Assigned[] {

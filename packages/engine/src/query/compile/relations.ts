@@ -1,4 +1,5 @@
 import { displayName, isCarriedAsText, quoteIdentifier, type SqlRuntime } from '@millrace/core';
+import { withRowNumbers } from '@millrace/duckdb';
 import type { Call, Join, Relation, Slot, TableRead } from '../tree.js';
 import { slotsOf } from '../walk.js';
 import { nameOf, type Compilation } from './compilation.js';
@@ -47,6 +48,12 @@ export function compileRead(compilation: Compilation, read: TableRead): string {
   for (const slot of slots)
     if (slot.stored) compilation.slots.set(slot, storedValue(slot, compilation.runtime, from));
   return from;
+}
+
+/** What `compileRead` gave, with a further column that numbers the rows. */
+export function compileNumberedRead(compilation: Compilation, read: TableRead, name: string): string {
+  const { sql, slots } = compilation.staged.get(read)!;
+  return `(${withRowNumbers(sql, name)}) ${aliasOf(slots)}`;
 }
 
 /** A stored column. Without `from`, its texts cannot be profiled. */
