@@ -52,6 +52,20 @@ describe('damaged files', () => {
     await expect(count()).rejects.toMatchObject(named);
   });
 
+  test.each([
+    ['all', 0, Infinity],
+    ['the last bytes', -4, Infinity],
+    ['the footer', -300, -200],
+  ])('a data file is corrupt when %s of it were overwritten', async (_, from, to) => {
+    const t = await lake.create(KEYED);
+    await lake.run(`INSERT INTO ${t} VALUES (1, 1)`);
+    const [path] = filesUnder(lake.directoryOf(t), /parquet$/);
+    const bytes = readFileSync(path);
+    bytes.subarray(from, to).fill(0);
+    writeFileSync(path, bytes);
+    await expect(lake.open().rows(`FROM ${t}`)).rejects.toMatchObject({ code: 'CORRUPT_DATA' });
+  });
+
   test.each(['1', '99', '', 'two\n'])('the hint %j is survived', async (hint) => {
     const t = await lake.create(KEYLESS);
     await lake.run(`INSERT INTO ${t} VALUES (1, 1); INSERT INTO ${t} VALUES (2, 2)`);

@@ -38,6 +38,10 @@ const CODES: Readonly<Record<string, ErrorCode>> = {
   INTERRUPT: 'CANCELLED',
 };
 
+/** The Parquet reader has no type of error of its own. */
+const DAMAGED_PARQUET =
+  /^(No magic bytes found|Footer length error|TProtocolException|don't know what type)|^Failed to read (Parquet )?file .*(decompression fail|corrupt)/is;
+
 const duckErrors = new WeakMap<object, DuckError>();
 const badCells = new WeakMap<object, BadCell>();
 
@@ -55,9 +59,13 @@ export function translateError(cause: unknown): MillraceError {
   const error =
     raisedFailure(message) ??
     tooDeep(message, cause) ??
-    new MillraceError(CODES[details.type] ?? 'INTERNAL_ERROR', withAdvice(message, details.type), { cause });
+    new MillraceError(codeOf(details.type, message), withAdvice(message, details.type), { cause });
   duckErrors.set(error, details);
   return error;
+}
+
+function codeOf(type: string, message: string): ErrorCode {
+  return DAMAGED_PARQUET.test(message) ? 'CORRUPT_DATA' : (CODES[type] ?? 'INTERNAL_ERROR');
 }
 
 function parseJson<T>(text: string): T | undefined {

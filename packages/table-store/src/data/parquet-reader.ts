@@ -1,3 +1,4 @@
+import { quoteIdentifier } from '@millrace/core';
 import { quoteString } from '@millrace/duckdb';
 
 export interface ParquetColumn {
@@ -22,6 +23,17 @@ export function readParquet(
   );
   const int96 = exactInt96 ? ", int96_as = 'timestamp_ns'" : '';
   return `read_parquet(${parquetPathList(localPaths)}, schema = MAP {${schema.join(', ')}}, hive_partitioning = false${int96})`;
+}
+
+/**
+ * The same for flat columns that every file has, and with no `file_index` or `file_row_number`. Given no schema,
+ * DuckDB knows the number of rows and the statistics as it plans, and so picks the side of a join to hash.
+ */
+export function readFlatParquet(localPaths: readonly string[], columns: readonly ParquetColumn[]): string {
+  const values = columns.map(
+    ({ from, as, duckType }) => `CAST(p.${quoteIdentifier(String(from))} AS ${duckType}) AS ${as}`,
+  );
+  return `(SELECT ${values.join(', ')} FROM read_parquet(${parquetPathList(localPaths)}, hive_partitioning = false) AS p)`;
 }
 
 /** DuckDB takes each path for a pattern. */

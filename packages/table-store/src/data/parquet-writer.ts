@@ -1,3 +1,4 @@
+import { rm } from 'node:fs/promises';
 import {
   mapConcurrently,
   quoteIdentifier,
@@ -36,6 +37,8 @@ export interface FileWrite {
   readonly targetFileSize: number;
   /** A guess at the size of all files together. It saves writing a large file only to split it. */
   readonly expectedSize?: number;
+  /** Without such a guess: rows like the source's that are cheap to get, and about how many the source has. */
+  readonly like?: { readonly sql: string; readonly rowCount: number };
   /** A codec as DuckDB's COPY names it. */
   readonly compression: string;
   readonly compressionLevel?: number;
@@ -97,6 +100,7 @@ function fieldIds(name: string, { id, children }: FieldIds): string {
 /** A file may be this much over its target before it is split. */
 const SLACK = 1.5;
 const FIRST_FILE_ROWS = 1_000_000;
+const SAMPLED_ROWS = 65_536;
 
 /**
  * Writes rows to files of about the target size, and gives none for no rows. Groups are sorted in a table
@@ -139,7 +143,17 @@ export async function writeFiles(
     return files;
   }
 
-  if (groupBy.length === 0 && (write.expectedSize ?? 0) <= targetFileSize * SLACK) {
+  async function sampledSize(): Promise<number> {
+    const { like } = write;
+    if (!like || like.rowCount <= 2 * FIRST_FILE_ROWS) return 0;
+    const path = await runtime.spoolPath('.sample');
+    const sample = `${select(({ sql }) => sql)} FROM (${like.sql}) LIMIT ${SAMPLED_ROWS}`;
+    const { dataSize, rowCount } = await encode(sample, path, write, runtime);
+    await rm(path);
+    return (dataSize * like.rowCount) / Math.max(1, rowCount);
+  }
+
+  if (groupBy.length === 0 && (write.expectedSize || (await sampledSize())) <= targetFileSize * SLACK) {
     const files = await tryFile(`${select((_, index) => `w.w${index}`)} ${sorted(orderBy)}`, [], true);
     if (files) return files;
   }

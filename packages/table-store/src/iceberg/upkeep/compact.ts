@@ -54,7 +54,7 @@ async function rewrite(table: TableHandle, full: boolean, writing: Writing): Pro
   const added: FileInSpec[] = await Scratch.use(context.runtime, async (scratch) => {
     if (chosen.length === 0) return [];
     const rows = await liveRows(chosen, state.schema.fields, { state, scratch, signal: context.signal });
-    return writeDataFiles(rows, writing, sumOf(chosen, sizeOf));
+    return writeDataFiles(rows, writing, { expectedSize: sumOf(chosen, sizeOf) });
   });
 
   const deletesRead = new Map(

@@ -41,7 +41,7 @@ const LONGEST_PATH_PART = 64;
 export async function writeDataFiles(
   source: string,
   writing: Writing,
-  expectedSize?: number,
+  size: Pick<FileWrite, 'expectedSize' | 'like'> = {},
 ): Promise<FileInSpec[]> {
   const { state } = writing;
   const { fields } = state.schema;
@@ -67,7 +67,7 @@ export async function writeDataFiles(
       default: state.properties[METRICS.key] ?? METRICS.default,
     }),
   );
-  const layout = { source, groupBy: keys.map(({ sql }) => sql), expectedSize };
+  const layout = { source, groupBy: keys.map(({ sql }) => sql), ...size };
   return write(DATA, fields, boundLengths, layout, placeOf, writing);
 }
 
@@ -110,7 +110,7 @@ async function write(
   content: number,
   fields: readonly NestedField[],
   boundLengths: readonly number[],
-  layout: Pick<FileWrite, 'source' | 'groupBy' | 'orderBy' | 'expectedSize'>,
+  layout: Pick<FileWrite, 'source' | 'groupBy' | 'orderBy' | 'expectedSize' | 'like'>,
   placeOf: (group: readonly Value[]) => Place,
   { state, running, context }: Writing,
 ): Promise<FileInSpec[]> {

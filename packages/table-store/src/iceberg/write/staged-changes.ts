@@ -47,7 +47,7 @@ export class ChangeReader {
   async newRows(
     staged: readonly StagedRows[],
     scratch: Scratch,
-  ): Promise<{ sql: string; keys?: RowSource } | undefined> {
+  ): Promise<{ sql: string; rowCount: number; keys?: RowSource } | undefined> {
     const ordered = ['update', 'insert'].flatMap((action) =>
       staged.filter(({ branch }) => branch.action === action),
     );
@@ -56,18 +56,20 @@ export class ChangeReader {
     const key = keyFieldsOf(this.schema);
     const assignsKey = ({ branch }: StagedRows): boolean =>
       branch.columns.some(({ name }) => key.some((field) => field.name === name));
-    if (!ordered.some(assignsKey)) return { sql: all };
+    const rowCount = sumOf(ordered, (rows) => rows.rowCount);
+    if (!ordered.some(assignsKey)) return { sql: all, rowCount };
 
     const keyColumns = key.map((field) => `v${this.schema.fields.indexOf(field)}`).join(', ');
     const distinct = await scratch.store(`SELECT DISTINCT ${keyColumns} FROM (${all})`);
     const keys = scratch.runtime.rowSource(key.map(columnOf), `FROM ${distinct.name}`, distinct.rowCount);
-    if (distinct.rowCount === sumOf(ordered, (rows) => rows.rowCount)) return { sql: all, keys };
+    if (distinct.rowCount === rowCount) return { sql: all, rowCount, keys };
     const numbered = unionAll(
       ordered.map((rows, index) => this.wholeRows(rows, `${index} AS batch`, 'place')),
     );
     const last = `row_number() OVER (PARTITION BY ${keyColumns} ORDER BY batch DESC, place DESC) = 1`;
     return {
       sql: `SELECT ${valueColumns(this.schema.fields).join(', ')} FROM (${numbered}) QUALIFY ${last}`,
+      rowCount: distinct.rowCount,
       keys,
     };
   }

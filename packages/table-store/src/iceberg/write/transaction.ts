@@ -73,7 +73,7 @@ export class Transaction implements WriteTransaction {
       const rows = { branch, sql: changes.rows.sql, rowCount: changes.rows.rowCount };
       this.sinks.set(sink, {
         ...rows,
-        files: await writeDataFiles(this.reader.wholeRows(rows), this.writing),
+        files: await this.writeRows(this.reader.wholeRows(rows), rows.rowCount),
       });
     } else {
       this.sinks.set(sink, await stage(branch, changes, this.scratch));
@@ -88,7 +88,7 @@ export class Transaction implements WriteTransaction {
     const rows = await this.reader.newRows(staged, this.scratch);
     const dataFiles = [
       ...sinks.flatMap(({ files = [] }) => files),
-      ...(rows ? await writeDataFiles(rows.sql, this.writing) : []),
+      ...(rows ? await this.writeRows(rows.sql, rows.rowCount) : []),
     ];
     const named = new Set(dataFiles.map(({ file }) => state.paths.actual(file.file_path)));
     await running.discard(running.pending().filter((path) => !named.has(path)));
@@ -140,6 +140,10 @@ export class Transaction implements WriteTransaction {
         throw conflict(head.site, 'another writer changed rows that the statement had read');
       for (const { data } of now.tasks) this.numbers.numberOf(data);
     }
+  }
+
+  private writeRows(sql: string, rowCount: number): ReturnType<typeof writeDataFiles> {
+    return writeDataFiles(sql, this.writing, { like: { sql, rowCount } });
   }
 }
 

@@ -26,9 +26,14 @@ export interface DataFormat {
   /** The type that `toStored` gives, as far as statistics need to know. */
   writtenType(type: DataType): DataType;
   /**
-   * What can follow FROM, with the columns `file_index` and `file_row_number` beside those asked for.
-   * Their values have yet to pass `fromStored`.
+   * What can follow FROM, with the columns `file_index` and `file_row_number` beside those asked for if it is
+   * `numbered`. Their values have yet to pass `fromStored`.
    */
-  read(files: readonly LocalDataFile[], columns: readonly StoredColumn[], scratch: Scratch): Promise<string>;
+  read(
+    files: readonly LocalDataFile[],
+    columns: readonly StoredColumn[],
+    scratch: Scratch,
+    numbered: boolean,
+  ): Promise<string>;
   fromStored(sql: string, type: DataType, owner: string): string;
 }

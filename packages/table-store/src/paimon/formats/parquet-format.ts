@@ -1,6 +1,6 @@
 import { MillraceError, types, type DataType } from '@millrace/core';
 import { duckType, failure } from '@millrace/duckdb';
-import { readParquet } from '../../data/parquet-reader.js';
+import { readFlatParquet, readParquet } from '../../data/parquet-reader.js';
 import { encodeParquet } from '../../data/parquet-writer.js';
 import { OPTIONS } from '../schema/options.js';
 import type { DataFormat } from './data-format.js';
@@ -8,6 +8,19 @@ import { mapLeafTypes, someLeaf } from './nested-sql.js';
 
 const timestampDigits = (type: DataType): number | undefined =>
   type.kind === 'timestamp' || type.kind === 'timestamptz' ? type.precision : undefined;
+/** The types that every writer stores in one way. */
+const FLAT = new Set([
+  'boolean',
+  'tinyint',
+  'smallint',
+  'integer',
+  'bigint',
+  'real',
+  'double',
+  'decimal',
+  'string',
+  'date',
+]);
 const hasNanos = (type: DataType): boolean => timestampDigits(type)! > 6;
 
 /** Java takes a timestamp's unit from its declared precision, and a time as 32 bits of milliseconds. */
@@ -32,10 +45,11 @@ export const parquetFormat: DataFormat = {
 
   writtenType: (type) => (type.kind === 'time' ? types.integer : type),
 
-  async read(files, columns) {
+  async read(files, columns, _, numbered) {
     // Java annotates a time and DuckDB cannot, so only a text can hold both forms.
     const asRead = (leaf: DataType): DataType => (leaf.kind === 'time' ? types.string : leaf);
-    return readParquet(
+    const isFlat = !numbered && columns.every(({ name, type }) => /^\w+$/.test(name) && FLAT.has(type.kind));
+    return (isFlat ? readFlatParquet : readParquet)(
       files.map(({ localPath }) => localPath),
       columns.map(({ name, as, type }) => ({
         from: name,

@@ -1,11 +1,12 @@
-import { types } from '@millrace/core';
+import { types, type Predicate } from '@millrace/core';
 import { duckType } from '@millrace/duckdb';
 import { groupBy } from '../../data/collections.js';
+import { filterSql } from '../../data/filters.js';
 import type { Scratch } from '../../data/scratch.js';
 import { matching, unionAll } from '../../data/sql.js';
 import type { DataFile } from '../codec/manifest.js';
 import { formatOfFile } from '../formats/data-formats.js';
-import type { Field } from '../schema/layout.js';
+import type { Field, Layout } from '../schema/layout.js';
 import type { TableView } from '../table-view.js';
 import { evolve } from './evolve.js';
 
@@ -26,6 +27,12 @@ const PAGE_ROWS = 65_536;
 export function noRows(fields: readonly Field[], more: readonly string[] = []): string {
   const columns = [...fields.map(({ sql, type }) => `CAST(NULL AS ${duckType(type)}) AS ${sql}`), ...more];
   return `SELECT ${columns.join(', ')} WHERE false`;
+}
+
+export function filtered(rows: string, filters: readonly Predicate[], layout: Layout): string {
+  return filters.length === 0
+    ? rows
+    : `FROM (${rows}) WHERE ${filterSql(filters, layout.fields, (name) => layout.field(name).sql)}`;
 }
 
 /**
@@ -112,7 +119,7 @@ async function readAlike(
     values.push(`${number} AS file`, 'file_row_number AS pos');
   }
   const local = sized.map((file, index) => ({ ...file, localPath: borrowed.localPaths[index]! }));
-  return `SELECT ${values.join(', ')} FROM ${await format.read(local, columns, scratch)}`;
+  return `SELECT ${values.join(', ')} FROM ${await format.read(local, columns, scratch, numberOf !== undefined)}`;
 }
 
 async function withoutDeletions(

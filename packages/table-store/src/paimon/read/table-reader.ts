@@ -8,7 +8,7 @@ import {
   type ScanRequest,
 } from '@millrace/core';
 import { unique } from '../../data/collections.js';
-import { filterSql, filtersOfKeys } from '../../data/filters.js';
+import { filtersOfKeys } from '../../data/filters.js';
 import { possibleData, toCondition } from '../../data/pruning.js';
 import { Scratch } from '../../data/scratch.js';
 import { matching } from '../../data/sql.js';
@@ -18,7 +18,7 @@ import type { Snapshot } from '../metadata/snapshots.js';
 import { sqlOf, type Field } from '../schema/layout.js';
 import type { TableView } from '../table-view.js';
 import { readDeletions } from './deletions.js';
-import { readFiles } from './file-records.js';
+import { filtered, readFiles } from './file-records.js';
 import { FileSelector } from './file-selector.js';
 import { readRegions } from './merged-regions.js';
 import { planScan, type ScanPlan } from './scan-plan.js';
@@ -140,10 +140,7 @@ export class TableReader {
   }
 
   private where(rows: string, filters: readonly Predicate[]): string {
-    const { layout } = this.view;
-    return filters.length === 0
-      ? rows
-      : `FROM (${rows}) WHERE ${filterSql(filters, layout.fields, (name) => layout.field(name).sql)}`;
+    return filtered(rows, filters, this.view.layout);
   }
 
   private numberOf(file: DataFile): number {

@@ -1,17 +1,18 @@
 import type { RunningWrite } from '../../catalog/running-write.js';
-import { sumOf } from '../../data/collections.js';
 import { Scratch } from '../../data/scratch.js';
 import { matching } from '../../data/sql.js';
 import type { DataFile } from '../codec/manifest.js';
 import { overlaps, regionsOf, runsOf, type Region } from '../merge-tree/runs.js';
 import { planCompaction } from '../merge-tree/universal-compaction.js';
-import { readFiles } from '../read/file-records.js';
+import { filtered, readFiles } from '../read/file-records.js';
+import { FileSelector } from '../read/file-selector.js';
 import { readRegions } from '../read/merged-regions.js';
 import { sqlOf } from '../schema/layout.js';
 import { OPTIONS } from '../schema/options.js';
 import type { TableView } from '../table-view.js';
 import type { FileChanges } from '../write/commit.js';
 import { writeDataFiles } from '../write/file-writer.js';
+import { keyRanges, type KeyRange } from './key-ranges.js';
 
 /** A file of this part of the target size is not worth rewriting. */
 export const LARGE_ENOUGH = 0.7;
@@ -58,29 +59,48 @@ export async function compactKeyedBucket(
       move(inputs[0]!, plan.level);
       continue;
     }
-    const written = await Scratch.use(view.context.runtime, async (scratch) => {
-      let rows = await readRegions(view, stretch, { fields: layout.fields, keepRetractions }, scratch);
-      const rivals = rivalsOf(inputs);
-      if (rivals.length > 0)
-        rows = matching(
-          rows,
-          'ANTI',
-          await readFiles(view, rivals, { fields: layout.key }, scratch),
-          sqlOf(layout.key),
-        );
-      const expectedSize = sumOf(inputs, (file) => file.size);
-      return writeDataFiles(view, write, {
-        rows,
-        place: inputs[0],
-        level: plan.level,
-        purpose: 'rewrite',
-        expectedSize,
-      });
-    });
+    const rewrite = { regions: stretch, rivals: rivalsOf(inputs), keepRetractions, level: plan.level };
+    for (const range of await keyRanges(view, inputs))
+      changes.added.push(...(await rewriteRange(view, write, rewrite, range)));
     changes.removed.push(...inputs);
-    changes.added.push(...written);
   }
   return changes;
+}
+
+interface Rewrite {
+  readonly regions: readonly Region[];
+  /** Files whose keys are left out. */
+  readonly rivals: readonly DataFile[];
+  readonly keepRetractions: boolean;
+  readonly level: number;
+}
+
+function rewriteRange(
+  view: TableView,
+  write: RunningWrite,
+  { regions, rivals, keepRetractions, level }: Rewrite,
+  { filters, expectedSize }: KeyRange,
+): Promise<DataFile[]> {
+  const { layout, context } = view;
+  const selector = new FileSelector(layout, filters);
+  const inRange = regions
+    .map((region) => region.filter((file) => selector.keepsKeys(file)))
+    .filter((region) => region.length > 0);
+  const narrow = (records: string): string => filtered(records, filters, layout);
+  return Scratch.use(context.runtime, async (scratch) => {
+    let rows = await readRegions(view, inRange, { fields: layout.fields, keepRetractions, narrow }, scratch);
+    if (rivals.length > 0) {
+      const taken = narrow(await readFiles(view, rivals, { fields: layout.key }, scratch));
+      rows = matching(rows, 'ANTI', taken, sqlOf(layout.key));
+    }
+    return writeDataFiles(view, write, {
+      rows,
+      place: regions[0]![0],
+      level,
+      purpose: 'rewrite',
+      expectedSize,
+    });
+  });
 }
 
 /** Neighbouring regions that are rewritten together. No new file may span one that stays. */

@@ -74,6 +74,7 @@ async function flush(
     purpose: 'flush',
     firstSequence: maxSequence(live) + 1n,
     expectedSize: sumOf(removed, (file) => file.size),
+    like: { sql: queries[0]!, rowCount: sumOf(inserts, (part) => part.count) },
   });
   return { added, removed };
 }

@@ -2,7 +2,13 @@ import { isNested, types, type DataType, type Value } from '@millrace/core';
 import { mapLeaves } from '@millrace/duckdb';
 import type { RunningWrite } from '../../catalog/running-write.js';
 import { toDatum, type Datum } from '../../data/datum.js';
-import { writeFiles, type FieldIds, type FileColumn, type WrittenFile } from '../../data/parquet-writer.js';
+import {
+  writeFiles,
+  type FieldIds,
+  type FileColumn,
+  type FileWrite,
+  type WrittenFile,
+} from '../../data/parquet-writer.js';
 import { Scratch } from '../../data/scratch.js';
 import type { WrittenStatistics } from '../../data/statistics.js';
 import { encodeRow, NANOS_PER_MILLI } from '../codec/binary-row.js';
@@ -19,7 +25,7 @@ import { sqlOf, typesOf, type Field, type Layout } from '../schema/layout.js';
 import { OPTIONS } from '../schema/options.js';
 import type { TableView } from '../table-view.js';
 
-export interface FileBatch {
+export interface FileBatch extends Pick<FileWrite, 'expectedSize' | 'like'> {
   /** A query with every field's column. A keyed table's has `kind` and `seq` too. */
   readonly rows: string;
   /** Columns of `rows`. A keyed table's rows are sorted by key first. */
@@ -32,7 +38,6 @@ export interface FileBatch {
   readonly level?: number;
   /** An append table's rows are numbered from here. */
   readonly firstSequence?: bigint;
-  readonly expectedSize?: number;
 }
 
 const KEY_ID_BASE = 1073741823;
@@ -71,6 +76,7 @@ export async function writeDataFiles(
       rowGroupRows: layout.keyed ? KEYED_ROW_GROUP : undefined,
       targetFileSize: layout.targetFileSize,
       expectedSize: batch.expectedSize,
+      like: batch.like,
       compression: format.codec(layout),
       compressionLevel: layout.options.get(OPTIONS.zstdLevel),
       newPath: (group) => write.newPath(layout.directoryOf(placeOf(group)), prefix, format.suffix),

@@ -117,6 +117,7 @@ class Flush {
       rows: `SELECT * REPLACE (${sequence} AS seq) FROM (${merged})`,
       purpose: 'flush',
       sorted,
+      like: { sql: `SELECT * REPLACE (0 AS seq) FROM (${this.records.sql})`, rowCount: this.records.count },
     });
   }
 
