@@ -126,6 +126,21 @@ describe('cells', () => {
     expect(await box.rows("SELECT CAST(b AS INTEGER) FROM '@/f.csv'")).toEqual([[null], [2]]);
   });
 
+  test.each(['', 'Title\n\n'])('that are quoted and empty are NULL on request, below %j', async (title) => {
+    box.write('f.csv', `${title}"a","b"\n"1",""\n"",""\n"2","x"\n`);
+    const read = (emptyAsNull: boolean) =>
+      box.rows("SELECT b FROM '@/f.csv'", { settings: { 'csv.empty-as-null': emptyAsNull } });
+    expect(await read(true)).toEqual([[null], ['x']]);
+    expect(await read(false)).toEqual([[''], [''], ['x']]);
+    expect(box.warnings.join()).not.toContain('csv.empty-as-null');
+  });
+
+  test('that are empty in a file that quotes all of them get a warning', async () => {
+    box.write('f.csv', '"a","b"\n"","x"\n"2",""\n');
+    expect(await box.rows("SELECT b FROM '@/f.csv'")).toEqual([['x'], ['']]);
+    expect(box.warnings).toEqual([expect.stringMatching(/column b may mean NULL.*'csv.empty-as-null'/)]);
+  });
+
   test('with commas do not make a one-column header a title', async () => {
     box.write('f.csv', 'name\nLovelace, Ada\nHopper, Grace\n');
     expect(await box.failure("FROM '@/f.csv'")).toMatch(/line 2 has 2 cells.*'csv.field-delimiter'/);

@@ -306,3 +306,8 @@ describe('a directory', () => {
     expect(readdirSync(box.path('s'))).toEqual(['notes.txt', 't.parquet']);
   });
 });
+
+test('a local date in JSON is refused with the form that is wanted', async () => {
+  box.write('f.jsonl', '{"day":"31.01.2024"}');
+  expect(await box.failure("SELECT day::DATE FROM '@/f.jsonl'")).toMatch(/line 1.*must be ISO 8601/);
+});

@@ -20,6 +20,7 @@ export interface FileOptions {
   readonly skipLines?: number;
   readonly trim?: boolean;
   readonly nullLiteral?: string;
+  readonly emptyAsNull?: boolean;
   readonly decimalSeparator?: '.' | ',';
   readonly dateOrder?: DateOrder;
   readonly dateFormat?: string;
@@ -70,6 +71,11 @@ const SETTINGS: { readonly [Name in keyof FileOptions]-?: Setting<NonNullable<Fi
     key: 'csv.null-literal',
     description: 'An unquoted text that means NULL',
     parser: parsers.string,
+  },
+  emptyAsNull: {
+    key: 'csv.empty-as-null',
+    description: 'Whether a quoted empty cell is NULL too',
+    parser: parsers.boolean,
   },
   decimalSeparator: {
     key: 'csv.decimal-separator',

@@ -43,7 +43,7 @@ export async function fileTable(spec: FileSpec, context: StatementContext): Prom
       // An empty table in its place could wipe the target of a MERGE.
       if (!file) throw new MillraceError('TABLE_NOT_FOUND', `The file ${spec.label} does not exist`);
       if (file.blank)
-        throw new MillraceError('INVALID_VALUE', `${spec.label} is empty: it has not even a header`);
+        throw new MillraceError('INVALID_VALUE', `${spec.label} is empty: it has no bytes at all`);
       if (columns.length === 0) {
         if (file.format === 'jsonl') context.warn(`${spec.label} is empty, and was read as no rows`);
         return scanOf(() => ({ form: 'pages', pages: [] }));

@@ -28,7 +28,7 @@ const SAMPLE_RECORDS = 1000;
 const MOST_TITLE_RECORDS = 50;
 
 export function findLayout(file: TextFile, options: FileOptions, warn: (message: string) => void): Layout {
-  const { quote = '"', header = true, nullLiteral } = options;
+  const { quote = '"', header = true, nullLiteral, emptyAsNull } = options;
   const [, hinted] = /^"?sep=(.)"?[\r\n]/i.exec(file.head) ?? [];
   const given = options.skipLines ?? (hinted === undefined ? 0 : 1);
   const read = (delimiter: string): Reading => {
@@ -53,14 +53,30 @@ export function findLayout(file: TextFile, options: FileOptions, warn: (message:
     delimiter,
     quote,
     nullLiteral,
+    emptyAsNull,
     trim: options.trim ?? isPadded(file.head, delimiter, skipLines),
   };
   const sample = sampleOf(file, syntax, skipLines).slice(header ? 1 : 0);
   const names = header
     ? namesOf(first, sample, file.label, warn)
     : first.cells.map((_, index) => unnamed(index));
+  const doubtful = emptyAsNull === undefined && file.head.startsWith(quote) && emptyTextIn(names, sample);
+  if (doubtful) {
+    warn(
+      `${file.label} seems to quote every cell, so ${quote}${quote} in the column ${displayName(doubtful)} may mean NULL. It was read as the empty string. Set 'csv.empty-as-null' to confirm or change that`,
+    );
+  }
   const [newline = '\n'] = /\r\n?|\n/.exec(file.head) ?? [];
   return { ...syntax, skipLines, header, names, newline, sample };
+}
+
+/** A column of words that has `""`, in a file that shows no other way to write NULL. */
+function emptyTextIn(names: readonly string[], sample: readonly CsvRecord[]): string | undefined {
+  if (sample.some(({ cells }) => cells.includes(null))) return undefined;
+  return names.find((_, index) => {
+    const column = sample.map(({ cells }) => cells[index] ?? null);
+    return column.includes('') && column.some((cell) => isFilled(cell) && !isFigure(cell));
+  });
 }
 
 /** The records before the first fault, which the reading of the whole file will report. */

@@ -6,6 +6,7 @@ export interface Syntax {
   readonly quote: string;
   readonly trim?: boolean;
   readonly nullLiteral?: string;
+  readonly emptyAsNull?: boolean;
 }
 
 export interface CsvRecord {
@@ -68,7 +69,7 @@ export class CsvParser {
   }
 
   private record(text: string, start: number, last: boolean): (CsvRecord & { end: number }) | undefined {
-    const { quote, trim, nullLiteral } = this.syntax;
+    const { quote, trim, nullLiteral, emptyAsNull } = this.syntax;
     const delimiter = this.syntax.delimiter.charCodeAt(0);
     const isPadding = (at: number): boolean => text.charCodeAt(at) === SPACE && delimiter !== SPACE;
     const cells: (string | null)[] = [];
@@ -82,9 +83,10 @@ export class CsvParser {
         if (close < 0 && !last) return undefined;
         if (close < 0) throw this.malformed(lines, 'has a quote that is never closed');
         const inside = text.slice(at + 1, close);
-        cells.push(inside.replaceAll(quote + quote, () => quote));
+        const isNull = emptyAsNull === true && inside === '';
+        cells.push(isNull ? null : inside.replaceAll(quote + quote, () => quote));
         lines += countLineEnds(inside);
-        [at, blank, quoted] = [close + 1, false, true];
+        [at, blank, quoted] = [close + 1, blank && isNull, true];
         while (isPadding(at)) at++;
       } else {
         for (let code; at < text.length; at++) {

@@ -93,13 +93,13 @@ export class CsvReader {
   }
 
   private nativeQuery(indexes: readonly number[], limit: number | undefined): string {
-    const { names, delimiter, quote, header } = this.layout;
+    const { names, delimiter, quote, header, emptyAsNull = false } = this.layout;
     const all = slots(names.length);
     const options = [
       `columns = {${all.map((slot) => `${slot}: 'VARCHAR'`).join(', ')}}`,
       `header = ${header}, delim = ${quoteString(delimiter)}`,
       `quote = ${quoteString(quote)}, escape = ${quoteString(quote)}`,
-      'auto_detect = false, allow_quoted_nulls = false, hive_partitioning = false',
+      `auto_detect = false, allow_quoted_nulls = ${emptyAsNull}, hive_partitioning = false`,
       "strict_mode = true, compression = 'none'",
     ];
     return `SELECT ${indexes.map((index) => all[index]).join(', ')}

@@ -17,7 +17,14 @@ import type { TextFile } from '../io/text-file.js';
 import { rowPlaces, throwFirstFault } from './scanner.js';
 import { jsonEncoder } from './writer.js';
 
-const CELL: UntypedType = { kind: 'untyped', cells: 'json' };
+const CELL: UntypedType = {
+  kind: 'untyped',
+  cells: 'json',
+  advise: (text) =>
+    /^"?(\d\d?[/.-]\w+[/.-]\d{4}|\d{4}[/.]\d\d?[/.]\d)/.test(text)
+      ? 'A date in JSON must be ISO 8601, such as 2024-01-31. strptime reads others'
+      : undefined,
+};
 const MAX_COLUMNS = 4096;
 
 // DuckDB reads a number as a double and prints it anew. In a row where that would change one, such as 1.50
