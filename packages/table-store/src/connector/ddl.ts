@@ -25,6 +25,7 @@ import {
   LOG_STORE_ADDRESS,
   LOG_STORE_ENABLED,
 } from '../services/properties.js';
+import { warnOfMisspelt } from './misspelt-properties.js';
 import { needsRegistering, registerChange, registerNew } from './registration.js';
 
 type Change<Kind extends SchemaChange['kind']> = Extract<SchemaChange, { kind: Kind }>;
@@ -173,6 +174,7 @@ export class WarehouseDdl implements Ddl {
     const properties = alteration.kind === 'set-properties' ? alteration.properties : {};
     checkNoSecret(properties);
     this.checkBrokers(properties, context);
+    warnOfMisspelt(properties, context);
     if (TABLE_FORMAT in properties)
       throw new MillraceError('NOT_SUPPORTED', `'${TABLE_FORMAT}' is fixed when a table is created`);
     const entry = await this.entryOf(name, context);
@@ -224,6 +226,7 @@ export class WarehouseDdl implements Ddl {
     checkName('schema', name.schema);
     checkName('table', name.table);
     this.checkBrokers(definition.properties, context);
+    warnOfMisspelt(definition.properties, context);
     const { persisted, merged } = this.warehouse.config.tableDefaults;
     const label = labelOf(name, context);
     const format = chosenFormat(definition.properties[TABLE_FORMAT] ?? persisted[TABLE_FORMAT], label);

@@ -48,6 +48,10 @@ export function valueOf<T>(
   return text === undefined ? fallback : parseOrThrow(parser, text, `The table property '${key}'`);
 }
 
+export function serviceKeys(): string[] {
+  return ALL.map(({ key }) => key);
+}
+
 export function checkServiceValues(properties: Properties): void {
   for (const each of ALL) valueOf(properties, each);
 }

@@ -63,6 +63,10 @@ export const COLUMN_METRICS_PREFIX = 'write.metadata.metrics.column.';
 /** Paimon's options that decide which rows a table has. Storing one and ignoring it would mislead. */
 const PAIMON_SEMANTICS = /^(merge-engine|sequence\.field|rowkind\.field|ignore-delete|fields\..+)$/;
 
+export function icebergKeys(): string[] {
+  return [...known.keys()];
+}
+
 export function readProperty<T>(
   properties: Properties,
   { key, parser, default: fallback }: TableProperty<T>,
