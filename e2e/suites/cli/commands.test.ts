@@ -59,6 +59,14 @@ describe('millrace sql', () => {
     );
   });
 
+  test('suggests a file whose name is misspelt, and counts what an overwrite would remove', () => {
+    project.write('t.csv', 'v\n1\n2\n');
+    const script = "FROM 't.cvs'; INSERT OVERWRITE 't.csv' SELECT 3";
+    expect(project.run('sql', script, '--dry-run', '--keep-going').stderr).toMatch(
+      /Did you mean t.csv\?[^]*OVERWRITE \(old rows removed\): 2 rows\n(?! +…)/,
+    );
+  });
+
   test('with --dry-run shows the change and writes nothing', () => {
     project.write('t.csv', 'id,v\n1,old\n');
     const { status, stderr } = project.run('sql', "UPDATE 't.csv' SET v = 'new'", '--dry-run');

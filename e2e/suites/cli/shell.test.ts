@@ -39,6 +39,12 @@ test('takes statements over several lines, times them, and goes on after an erro
     'CREATE TABLE people (name STRING);\r!tables\r!describe people',
     /mem +\| default +\| people[^]*name +\| STRING/,
   );
+  await shell.enter(
+    'CREATE SCHEMA pg_catalog; CREATE TABLE pg_catalog.hidden (n INT);\r!format csv\r!tables',
+    /mem,default,people\r\n(?=[^m]*millrace> )/,
+  );
+  await shell.enter('!tables mem.pg_catalog', /hidden/);
+  await shell.enter('!pipeline;', /Give a statement/);
   await shell.enter('!tabels', /Did you mean !tables/);
   await shell.enter('!help', /!describe TABLE/);
   shell.type(CTRL_D);

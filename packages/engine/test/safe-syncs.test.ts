@@ -121,7 +121,7 @@ describe('schema evolution', () => {
       [1n, 'longer', '1.00', '2024-01-31'],
       [5000000000n, 'x', '9.00', null],
     ]);
-    expect(warnings).toContainEqual(expect.stringContaining('has no amount'));
+    expect(warnings).toContainEqual(expect.stringContaining('has no column amount'));
   });
 });
 
@@ -147,6 +147,13 @@ describe('RETURNING', () => {
       expect(await table()).toEqual(BEFORE);
     },
   );
+
+  test('names a column whose value the target supplies, and gives it once it is assigned', async () => {
+    await expect(db.execute('INSERT INTO t (id) VALUES (9) RETURNING *')).rejects.toThrow(
+      /cannot give the column amount, since m.default.t supplies its value/,
+    );
+    expect(await rowsOf(db, 'INSERT INTO t (id, amount) VALUES (9, 1) RETURNING amount')).toEqual([['1.00']]);
+  });
 });
 
 describe('rejected rows', () => {

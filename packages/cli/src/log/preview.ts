@@ -10,13 +10,13 @@ const SIGNS = { insert: '+', update: '~', delete: '-' } as const;
 export function describePreview({ table, clauses, sample }: Preview): string {
   const lines = clauses.flatMap(({ clause, text, rows }) => {
     const shown = sample.filter((change) => change.clause === clause).map(describeChange);
-    if (rows > shown.length) shown.push(`… and ${formatCount(rows - shown.length)} more`);
+    if (shown.length > 0 && rows > shown.length) shown.push(`… and ${formatCount(rows - shown.length)} more`);
     return [
       `  ${text}: ${formatCount(rows)} ${rows === 1 ? 'row' : 'rows'}`,
       ...shown.map((line) => `    ${line}`),
     ];
   });
-  return [`Dry run: nothing was written to ${table}. It would have been changed so:`, ...lines]
+  return [`Dry run: nothing was written to ${table}. It would change as follows:`, ...lines]
     .map(printable)
     .join('\n');
 }

@@ -68,10 +68,8 @@ export class TextLog implements Log {
 
   finished({ statement, result }: Finished): void {
     this.end();
-    const { preview, rejected, alreadyApplied } = writeOf(result) ?? {};
+    const { preview, alreadyApplied } = writeOf(result) ?? {};
     if (preview) this.line(describePreview(preview));
-    if (rejected)
-      this.warn(`${formatCount(rejected)} ${rejected === 1 ? 'row was' : 'rows were'} set aside.`);
     if (!(result.kind === 'done' ? result.alreadyApplied : alreadyApplied)) return;
     const counts = result.kind === 'write' ? ' The counts are those of that run.' : '';
     this.line(

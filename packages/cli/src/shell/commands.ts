@@ -66,7 +66,10 @@ export const SHELL_COMMANDS: ReadonlyMap<string, ShellCommand> = new Map<string,
       operand: 'STATEMENT;',
       summary: 'Print the statement as a script for Apache Flink, and do not run it',
       takesStatement: true,
-      run: (statement, { runSql }) => runSql(`!pipeline ${statement}`),
+      run(statement, { runSql }) {
+        if (statement === '') throw new UsageError('Give a statement: !pipeline INSERT INTO … SELECT …;');
+        return runSql(`!pipeline ${statement}`);
+      },
     },
   ],
   ['!help', { summary: 'Show this', run: (_, { output }) => output.write(help()) }],
@@ -110,6 +113,9 @@ SHOW CATALOGS, SHOW SETTINGS and EXPLAIN tell more.
 `;
 }
 
+/** The servers' own hundreds of tables would bury the user's. `!tables pg.pg_catalog` still lists them. */
+const SYSTEM_SCHEMA = /^(information_schema|performance_schema|pg_catalog|mysql|sys|system)$/i;
+
 async function listTables(
   operand: string,
   { session, signal, printer, log, runSql }: CommandContext,
@@ -124,6 +130,7 @@ async function listTables(
   for (const catalog of catalogs) {
     try {
       for (const schema of await names(`SHOW SCHEMAS FROM ${quoteIdentifier(catalog)}`)) {
+        if (SYSTEM_SCHEMA.test(schema)) continue;
         const tables = await names(`SHOW TABLES FROM ${quoteIdentifier(catalog)}.${quoteIdentifier(schema)}`);
         for (const table of tables) rows.push([catalog, schema, table]);
       }

@@ -74,5 +74,7 @@ export async function storeDeadLetters(run: Run): Promise<void> {
     },
   );
   run.rejected = (run.rejected ?? 0) + rows.length;
-  run.call.warn(`${rows.length} record(s) could not be decoded, and went to ${destination}`);
+  run.call.warn(
+    `${rows.length} ${rows.length === 1 ? 'record' : 'records'} could not be decoded, and went to ${destination}`,
+  );
 }

@@ -230,7 +230,10 @@ export async function requireTable(
   const { table, connector, context, name, label } = located;
   if (table) return { ...located, table };
   const details = { position: parts[0]!.position };
-  if (located.isPath) throw new MillraceError('TABLE_NOT_FOUND', `The file ${label} does not exist`, details);
+  if (located.isPath) {
+    const similar = didYouMean(label, await connector.listTables(name.schema, context).catch(() => []));
+    throw new MillraceError('TABLE_NOT_FOUND', `The file ${label} does not exist.${similar}`, details);
+  }
   const own =
     parts.length === 1
       ? [...Object.keys(run.options.tables ?? {}), ...run.session.declarations.map((each) => each.name)]

@@ -185,7 +185,7 @@ async function dryResult(
   const preview = await previewOf(run, write, changes, shown);
   // An overwrite's counts are of its new rows only, as when it runs.
   const replacing = write.overwrite
-    ? [{ clause: 2, text: 'OVERWRITE', action: 'delete', rows: replaced } as const]
+    ? [{ clause: 2, text: 'OVERWRITE (old rows removed)', action: 'delete', rows: replaced } as const]
     : [];
   return {
     inserted,

@@ -78,7 +78,7 @@ export async function rejectBadRows(
     identity: ['place', 'reason', 'row'],
   });
   run.call.warn(
-    `${rows.length} row(s) could not be converted, and ${run.options.dryRun ? 'would go' : 'went'} to ${destination}`,
+    `${rows.length} ${rows.length === 1 ? 'row' : 'rows'} could not be converted, and ${run.options.dryRun ? 'would go' : 'went'} to ${destination}`,
   );
   return actsOn(write, 'not-matched-by-source')
     ? sparedRows(run, write, planned.compilation, rejected)

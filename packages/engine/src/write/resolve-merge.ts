@@ -175,7 +175,7 @@ function withStars(run: Run, write: Write, statement: Merge, sourceColumns: read
   );
   if (lacking.length > 0 && pairs.length > 0) {
     run.warn(
-      `The source has no ${lacking.map(({ name }) => displayName(name)).join(', ')}. Rows of ${label} keep their values there, and new rows get the default.`,
+      `The source has no column ${lacking.map(({ name }) => displayName(name)).join(' or ')}. Rows of ${label} keep their values there, and new rows get the default.`,
     );
   }
   // Assigning a key the value that it was matched by changes nothing, and some targets forbid it.

@@ -33,7 +33,7 @@ export function returnedSlots(write: Write): Slot[] {
       return action === 'update' && (defaults.includes(column) || (column.generated && !column.hasDefault));
     });
     if (!unknown) continue;
-    const message = `RETURNING cannot give ${displayName(unknown.name)}, since ${write.target.bound.label} supplies its value. Leave it out, or assign it.`;
+    const message = `RETURNING cannot give the column ${displayName(unknown.name)}, since ${write.target.bound.label} supplies its value, as a default or a generated one. Nothing was changed. List only other columns, and read this one with a SELECT afterwards.`;
     throw new MillraceError('NOT_SUPPORTED', message);
   }
   return [...own, ...(write.source ? slotsOf(write.source).filter((slot) => plan.needed.has(slot)) : [])];
