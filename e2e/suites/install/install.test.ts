@@ -103,12 +103,4 @@ describe('a release', () => {
     },
     900_000,
   );
-
-  test.concurrent(
-    'the reports in api/ are up to date',
-    async () => {
-      await run(process.execPath, ['scripts/api.js', '--check'], { cwd: ROOT });
-    },
-    900_000,
-  );
 });

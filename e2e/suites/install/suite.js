@@ -1,6 +1,5 @@
 /** The packages as users get them. It needs an npm registry for other people's packages. */
 export default {
-  slow: true,
   services: ['postgres'],
   build: true,
 };
