@@ -4,7 +4,8 @@ import { writeFile } from 'node:fs/promises';
 import { inspect } from 'node:util';
 import { afterEach, describe, expect, test } from '@jest/globals';
 import { mapConcurrently } from '@millrace/core';
-import { openTableStore } from '@millrace/table-store';
+import { createEngine } from '@millrace/engine';
+import { openTableStore, tableStore } from '@millrace/table-store';
 import { collect, failure, KEYED, KEYLESS, useLake } from '../../../packages/table-store/test/support.js';
 import { ENDPOINT, KEYS, objectsUnder, useBucket, useProxy, type Fault } from '../../support/s3.js';
 
@@ -52,6 +53,20 @@ describe('the file system', () => {
 describe.each(['paimon', 'iceberg'])('%s', (format) => {
   const { warehouse, options, files } = useBucket();
   const lake = useLake({ ...options, 's3.endpoint': proxy.url, 'table.table-format': format });
+
+  test('allowedPaths leaves the cache to the catalog, and keeps SQL out of it', async () => {
+    const table = await lake.create(KEYED);
+    const db = await createEngine({ catalogs: { lake: tableStore(options) }, allowedPaths: [] });
+    try {
+      await db.execute(`INSERT INTO ${table} VALUES (1, 1); UPDATE ${table} SET n = 2`);
+      expect(await collect(db.query(`FROM ${table}`))).toEqual([{ id: 1, n: 2 }]);
+      await expect(db.execute(`FROM glob('${options['fs.cache.directory']}/**')`)).rejects.toThrow(
+        'not within',
+      );
+    } finally {
+      await db.close();
+    }
+  });
 
   test('a pruned query fetches only the file that it needs, and none the second time', async () => {
     const table = await lake.create(`${KEYLESS} PARTITIONED BY (n)`);
