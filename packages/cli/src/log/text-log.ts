@@ -5,7 +5,7 @@ import type { Stream } from '../output/output.js';
 import { writeOf, type Failure, type Finished, type Log, type StatementPlace } from './log.js';
 import { describePreview } from './preview.js';
 import { excerpt } from './position.js';
-import { formatCount, formatDuration, Meter } from './progress.js';
+import { formatDuration, Meter } from './progress.js';
 
 /** Quick work shows no progress at all. */
 const QUIET_MILLISECONDS = 500;
