@@ -88,6 +88,8 @@ export interface UntypedType {
   readonly cells: 'text' | 'json';
   /** What the source knows the cells to be. It is the type of a use that asks for none. */
   readonly hint?: DataType;
+  /** Every cell that is not NULL, if there are only a few. Those that plainly fit a type then need no check in SQL. */
+  readonly few?: readonly string[];
   /**
    * The source spells numbers or dates in its own way, such as `12,5` or `31/01/2024`. This wraps the SQL
    * for a cell in SQL that gives the standard spelling. A use as a string gets the cell as it is.

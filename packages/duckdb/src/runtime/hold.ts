@@ -1,11 +1,6 @@
 import type { DuckDBConnection, DuckDBType } from '@duckdb/node-api';
-import { heldRows, MOST_HELD_ROWS, type TextRow } from '../sql/held-rows.js';
+import { HeldRows, MOST_HELD_ROWS, type TextRow } from '../sql/held-rows.js';
 import { runQuery } from './plans.js';
-
-export interface Held {
-  readonly sql: string;
-  readonly rowCount: number;
-}
 
 /** The types whose every value comes back from DuckDB's own text of it. */
 const PRINTED_EXACTLY =
@@ -13,12 +8,9 @@ const PRINTED_EXACTLY =
 
 const nameOf = (type: DuckDBType): string => type.alias ?? type.toString();
 
-/** Runs a query, and gives one that holds its rows. Undefined if they are too many, too long or of other types. */
-export async function hold(connection: DuckDBConnection, query: string): Promise<Held | undefined> {
-  const result = await runQuery(
-    connection,
-    `SELECT *, CAST(COLUMNS(*) AS VARCHAR) FROM (${query}) LIMIT ${MOST_HELD_ROWS + 1}`,
-  );
+/** Runs a query, and gives its rows. Undefined if they are too many, too long or of other types. */
+export async function hold(connection: DuckDBConnection, query: string): Promise<HeldRows | undefined> {
+  const result = await runQuery(connection, `SELECT *, CAST(COLUMNS(*) AS VARCHAR) FROM (${query})`);
   try {
     const width = result.columnCount / 2;
     const columns = Array.from({ length: width }, (_, index) => ({
@@ -34,8 +26,7 @@ export async function hold(connection: DuckDBConnection, query: string): Promise
       for (let row = 0; row < chunk.rowCount; row++) rows.push(texts.map((column) => column[row] ?? null));
       chunk.reset();
     }
-    const sql = heldRows(columns, rows);
-    return sql === undefined ? undefined : { sql, rowCount: rows.length };
+    return HeldRows.of(columns, rows);
   } finally {
     result.closeSync();
   }

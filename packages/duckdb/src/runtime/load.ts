@@ -14,12 +14,11 @@ import {
   type Rows,
 } from '@millrace/core';
 import { fromText } from '../sql/from-text.js';
-import { heldRows, MOST_HELD_BYTES, MOST_HELD_ROWS } from '../sql/held-rows.js';
+import { HeldRows, MOST_HELD_BYTES } from '../sql/held-rows.js';
 import { quoteString } from '../sql/literal.js';
 import { mapLeaves } from '../sql/nested.js';
 import { duckType, storageType } from '../sql/types.js';
 import { asText, cellWriter, decodeCsv, encodeCsv } from '../values/csv.js';
-import type { Held } from './hold.js';
 import type { Scope } from './scope.js';
 import { peek, segments } from './segments.js';
 
@@ -63,7 +62,7 @@ export async function load(
     );
     const held =
       only && !columns.some(({ type }) => isNested(type)) && (await holdCsv(scope, only, readings));
-    if (held) return held;
+    if (held) return { sql: held.sql, rowCount: held.rows.length };
     await loadSegments(scope, columns, all, readings, store, owner);
   }
   if (rowCount === undefined) {
@@ -80,16 +79,20 @@ export function withRowNumbers(sql: string, name: string): string {
 }
 
 /** Undefined if the rows are many, or faulty: the usual way then says what is wrong. */
-async function holdCsv(scope: Scope, csv: Buffer, readings: readonly Reading[]): Promise<Held | undefined> {
+async function holdCsv(
+  scope: Scope,
+  csv: Buffer,
+  readings: readonly Reading[],
+): Promise<HeldRows | undefined> {
   const rows = decodeCsv(csv, readings.length);
   const columns = readings.map(({ csvType }, index) => ({ name: `c${index}`, duckType: csvType }));
-  const sql = rows && rows.length <= MOST_HELD_ROWS && heldRows(columns, rows);
-  if (!sql) return undefined;
+  const held = rows && HeldRows.of(columns, rows);
+  if (!held) return undefined;
   const isPlain = ({ csvType, sql }: Reading, index: number): boolean =>
     sql === `c${index}` &&
     (csvType === 'VARCHAR' || rows.every((row) => SURELY_FITS[csvType]?.test(row[index] ?? '0')));
-  if (readings.every(isPlain)) return { sql, rowCount: rows.length };
-  return scope.hold(`SELECT ${selectList(readings)} FROM (${sql})`).catch(() => undefined);
+  if (readings.every(isPlain)) return held;
+  return scope.hold(`SELECT ${selectList(readings)} FROM (${held.sql})`).catch(() => undefined);
 }
 
 /** DuckDB parses one segment while the next one arrives. */

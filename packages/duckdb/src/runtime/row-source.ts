@@ -3,12 +3,13 @@ import { rm } from 'node:fs/promises';
 import {
   isCarriedAsText,
   isNumber,
+  pageOfRows,
   type Column,
   type Page,
   type RowSource,
   type TextPage,
 } from '@millrace/core';
-import { holdsRows, MOST_HELD_ROWS } from '../sql/held-rows.js';
+import { holdsRows, MOST_HELD_ROWS, type TextRow } from '../sql/held-rows.js';
 import { quoteString } from '../sql/literal.js';
 import { toText } from '../sql/to-text.js';
 import { asText, encodeCsv } from '../values/csv.js';
@@ -17,11 +18,17 @@ import type { Scope } from './scope.js';
 /** Up to here, a spool file costs more than it saves. */
 const FEW_ROWS = 2048;
 
+function isPrintedPlainly(column: Column): boolean {
+  return isCarriedAsText(column) || toText('x', column.type) === 'CAST(x AS VARCHAR)';
+}
+
 export function rowSource(
   scope: Scope,
   columns: readonly Column[],
   query: string,
   rowCount: number,
+  /** DuckDB's own texts of the rows, where they are at hand. */
+  printed?: readonly TextRow[],
 ): RowSource {
   const names = columns.map((_, index) => `c${index}`);
   const from = `FROM (${query}) AS r(${names.join(', ')})`;
@@ -37,7 +44,10 @@ export function rowSource(
       ? (await scope.whole(select)).pages
       : scope.pages(select);
   }
-  const text = (): AsyncIterable<TextPage> => pagesOf(textSql()) as AsyncIterable<TextPage>;
+  async function* text(): AsyncGenerator<TextPage> {
+    if (!printed || !columns.every(isPrintedPlainly)) yield* pagesOf(textSql()) as AsyncIterable<TextPage>;
+    else if (rowCount > 0) yield pageOfRows(printed, columns.length) as TextPage;
+  }
 
   async function* encoded(): AsyncGenerator<Uint8Array> {
     const writers = columns.map(() => asText);

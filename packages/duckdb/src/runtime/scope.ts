@@ -13,11 +13,12 @@ import {
   type RowSource,
   type SqlRuntime,
 } from '@millrace/core';
+import type { HeldRows } from '../sql/held-rows.js';
 import { columnOf } from '../values/columns.js';
 import { pageReader } from '../values/readers.js';
 import { duckErrorOf, translateError } from './errors.js';
 import { throughGate } from './gate.js';
-import { hold, type Held } from './hold.js';
+import { hold } from './hold.js';
 import type { Instance } from './instance.js';
 import { load } from './load.js';
 import { runQuery } from './plans.js';
@@ -71,8 +72,8 @@ export class Scope implements SqlRuntime {
     });
   }
 
-  /** Runs a query that should give few rows, and gives one that holds them. Undefined if they need a table. */
-  hold(sql: string): Promise<Held | undefined> {
+  /** Runs a query whose result fits in memory, and gives its rows if they are few. Undefined if they need a table. */
+  hold(sql: string): Promise<HeldRows | undefined> {
     return this.withConnection(this.signal, (connection) => hold(connection, sql));
   }
 
@@ -124,6 +125,10 @@ export class Scope implements SqlRuntime {
 
   rowSource(columns: readonly Column[], sql: string, rowCount: number): RowSource {
     return rowSource(this, columns, sql, rowCount);
+  }
+
+  heldSource(columns: readonly Column[], held: HeldRows): RowSource {
+    return rowSource(this, columns, held.sql, held.rows.length, held.rows);
   }
 
   async tableName(): Promise<string> {

@@ -11,21 +11,54 @@ export const MOST_HELD_BYTES = 2 ** 15;
 const MARK = randomBytes(8).toString('hex');
 const LITERAL = new RegExp(`from_json\\('(\\[[^']*)' /\\*${MARK}\\*/`, 'g');
 
-/** A query of these rows, whose cells are DuckDB's own texts of the types. Undefined if they are too long. */
-export function heldRows(
-  columns: readonly { readonly name: string; readonly duckType: string }[],
-  rows: readonly TextRow[],
-): string | undefined {
-  // Printable ASCII with no quote is safe both in a literal and in a comment.
-  const json = JSON.stringify(rows).replace(
-    /[^ -&(-~]/g,
-    (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, '0')}`,
-  );
-  if (json.length > 2 * MOST_HELD_BYTES) return undefined;
-  const values = columns.map(
-    ({ name, duckType }, index) => `CAST(cells[${index + 1}] AS ${duckType}) AS ${quoteIdentifier(name)}`,
-  );
-  return `SELECT ${values.join(', ')} FROM (SELECT unnest(from_json('${json}' /*${MARK}*/, '[["VARCHAR"]]')) AS cells)`;
+export interface HeldColumn {
+  readonly name: string;
+  readonly duckType: string;
+}
+
+/** A few rows, whose cells are DuckDB's own texts of the columns' types. */
+export class HeldRows {
+  private constructor(
+    readonly columns: readonly HeldColumn[],
+    readonly rows: readonly TextRow[],
+  ) {}
+
+  /** Undefined if the rows are too many or too long. */
+  static of(columns: readonly HeldColumn[], rows: readonly TextRow[]): HeldRows | undefined {
+    let length = 0;
+    for (const row of rows) for (const cell of row) length += 1 + (cell?.length ?? 0);
+    return rows.length <= MOST_HELD_ROWS && length <= 2 * MOST_HELD_BYTES
+      ? new HeldRows(columns, rows)
+      : undefined;
+  }
+
+  /** A query that gives them. */
+  get sql(): string {
+    // Printable ASCII with no quote is safe both in a literal and in a comment.
+    const json = JSON.stringify(this.rows).replace(
+      /[^ -&(-~]/g,
+      (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, '0')}`,
+    );
+    const values = this.columns.map(
+      ({ name, duckType }, index) => `CAST(cells[${index + 1}] AS ${duckType}) AS ${quoteIdentifier(name)}`,
+    );
+    return `SELECT ${values.join(', ') || '1'} FROM (SELECT unnest(from_json('${json}' /*${MARK}*/, '[["VARCHAR"]]')) AS cells)`;
+  }
+
+  /** A column's cells. One that is not there has only NULLs. */
+  cells(name: string): (string | null)[] {
+    const index = this.columns.findIndex((column) => column.name === name);
+    return this.rows.map((row) => row[index] ?? null);
+  }
+
+  /** The rows at these indexes, with all their columns or the named ones. */
+  pick(indexes: readonly number[], names = this.columns.map(({ name }) => name)): HeldRows {
+    const places = names.map((name) => this.columns.findIndex((column) => column.name === name));
+    return new HeldRows(
+      places.map((place) => this.columns[place]!),
+      indexes.map((index) => places.map((place) => this.rows[index]![place] ?? null)),
+    );
+  }
 }
 
 export function holdsRows(sql: string): boolean {

@@ -1,19 +1,12 @@
-import {
-  displayName,
-  displayValue,
-  isNested,
-  MillraceError,
-  type Column,
-  type RowSource,
-} from '@millrace/core';
-import { holdsRows } from '@millrace/duckdb';
+import { displayName, displayValue, MillraceError, type Column, type RowSource } from '@millrace/core';
 import type { Run } from '../execute/run.js';
 import { nameOf } from '../query/compile/compilation.js';
 import type { Slot } from '../query/tree.js';
 import { SKIP_UNCHANGED } from '../session/settings.js';
 import { changesQuery, newName, UNCHANGED, type ChangeInputs } from './changes-query.js';
+import { holdChanges, type StoredChanges } from './held-changes.js';
 import { joinKeysOf } from './join-keys.js';
-import { actsOn, branchesOf, type ActingClause, type Write } from './model.js';
+import { branchesOf, mayMatchTwice, type ActingClause, type Write } from './model.js';
 
 /** What a write changes. */
 export interface ChangeSet {
@@ -24,7 +17,10 @@ export interface ChangeSet {
   rows(branch: number, offset?: number, limit?: number): RowSource;
 }
 
-/** Joins, gives each row its first true clause, and computes the new values. Nothing is written yet. */
+/**
+ * Joins, gives each row its first true clause, and computes the new values. Nothing is written yet. Updates will
+ * reach the target in the order in which it gave its rows, and inserts in the source's order.
+ */
 export async function computeChanges(run: Run, inputs: ChangeInputs): Promise<ChangeSet> {
   const { runtime } = run;
   const { write, compilation, rowId } = inputs;
@@ -37,68 +33,63 @@ export async function computeChanges(run: Run, inputs: ChangeInputs): Promise<Ch
     ...inputs,
     kept: [...new Set([...rowId, ...keys, ...inputs.kept])],
   });
-  const { table, counts } =
-    branches.length === 0
-      ? { table: await runtime.tableName(), counts: [] }
-      : await storeChanges(run, inputs, query, keys);
+  const held = branches.length > 0 && (await holdChanges(run, inputs, query));
+  const { table, counts, rowsOf } = held || (await storeChanges(run, write, query, keys));
+  if (held && held.repeats) throw await multipleMatches(run, write, table, keys);
   branches.forEach((branch, index) => counts[index]! > 0 && checkOmitted(write, branch));
 
   const rows = (index: number, offset = 0, limit = counts[index]!): RowSource => {
     const { action, assignments } = branches[index]!;
     const ids = action === 'insert' ? [] : rowId;
-    const columns: Column[] = [
-      ...ids.map((slot) => slot.stored!.column),
-      ...assignments.map(({ column }) => column),
-    ];
-    const names = [...ids.map(nameOf), ...assignments.map(({ slot }) => newName(slot))];
-    const count = Math.min(limit, counts[index]! - offset);
-    const range = count < counts[index]! ? ` LIMIT ${count} OFFSET ${offset}` : '';
-    const sql = `SELECT ${names.join(', ') || '1'} FROM ${table} WHERE branch = ${index}${range}`;
-    return runtime.rowSource(columns, sql, count);
+    return rowsOf({
+      columns: [...ids.map((slot) => slot.stored!.column), ...assignments.map(({ column }) => column)],
+      names: [...ids.map(nameOf), ...assignments.map(({ slot }) => newName(slot))],
+      branch: index,
+      offset,
+      count: Math.min(limit, counts[index]! - offset),
+    });
   };
   return { table, counts, rows };
 }
 
-/** Updates reach the target in the order in which it gave its rows, and inserts in the source's order. */
 async function storeChanges(
   run: Run,
-  { write, compilation }: ChangeInputs,
+  write: Write,
   query: string,
   keys: readonly Slot[],
-): Promise<Pick<ChangeSet, 'table' | 'counts'>> {
+): Promise<StoredChanges> {
   const { runtime } = run;
-  const inOrder = (sql: string): string =>
-    write.kind === 'insert' ? sql : `SELECT * FROM (${sql}) ORDER BY place`;
-  const store = async (sql: string): Promise<{ table: string; total: number }> => {
-    const table = await runtime.tableName();
-    return { table, total: await runtime.run(`CREATE TABLE ${table} AS ${sql}`) };
-  };
-  const counted = async (table: string, total: number): Promise<Pick<ChangeSet, 'table' | 'counts'>> => ({
-    table,
-    counts: await countBranches(run, write, table, total, keys),
-  });
-
-  // Changes that come from a few rows alone are likely to be few.
-  const isSmall =
-    holdsRows(query) &&
-    !write.target.bound.table.columns.some(({ type }) => isNested(type)) &&
-    [...compilation.staged.values()].every(({ sql, rowCount }) => rowCount === 0 || holdsRows(sql));
-  const held = isSmall ? await runtime.hold(inOrder(query)) : undefined;
-  if (held) return counted(`(${held.sql})`, held.rowCount);
-  if (write.kind === 'insert' || !run.settings.get(SKIP_UNCHANGED)) {
-    const { table, total } = await store(inOrder(query));
-    return counted(table, total);
+  const isInsert = write.kind === 'insert';
+  const inOrder = (sql: string): string => (isInsert ? sql : `SELECT * FROM (${sql}) ORDER BY place`);
+  const store = (name: string, sql: string): Promise<number> => runtime.run(`CREATE TABLE ${name} AS ${sql}`);
+  const table = await runtime.tableName();
+  let counts: number[];
+  if (branchesOf(write).length === 0) {
+    counts = [];
+  } else if (isInsert || !run.settings.get(SKIP_UNCHANGED)) {
+    counts = await countBranches(run, write, table, await store(table, inOrder(query)), keys);
+  } else {
+    // Most rows may be unchanged. They are kept only to be counted, so they need no values and no order.
+    const all = await runtime.tableName();
+    const counting = ['branch', 'place', 'matched', ...keys.map(nameOf)].join(', ');
+    const values = `CASE WHEN branch <> ${UNCHANGED} THEN COLUMNS(* EXCLUDE (${counting})) END`;
+    const total = await store(
+      all,
+      `SELECT ${counting}, ${values} FROM (SELECT *, NULL AS filler FROM (${query}))`,
+    );
+    counts = await countBranches(run, write, all, total, keys);
+    await store(table, inOrder(`FROM ${all} WHERE branch <> ${UNCHANGED}`));
+    await runtime.drop(all);
   }
-
-  // Most rows may be unchanged. They are kept only to be counted, so they need no values and no order.
-  const counting = ['branch', 'place', 'matched', ...keys.map(nameOf)].join(', ');
-  const all = await store(
-    `SELECT ${counting}, CASE WHEN branch <> ${UNCHANGED} THEN COLUMNS(* EXCLUDE (${counting})) END FROM (SELECT *, NULL AS filler FROM (${query}))`,
-  );
-  const { counts } = await counted(all.table, all.total);
-  const { table } = await store(inOrder(`FROM ${all.table} WHERE branch <> ${UNCHANGED}`));
-  await runtime.drop(all.table);
-  return { table, counts };
+  return {
+    table,
+    counts,
+    rowsOf({ columns, names, branch, offset, count }) {
+      const range = count < counts[branch]! ? ` LIMIT ${count} OFFSET ${offset}` : '';
+      const sql = `SELECT ${names.join(', ') || '1'} FROM ${table} WHERE branch = ${branch}${range}`;
+      return runtime.rowSource(columns, sql, count);
+    },
+  };
 }
 
 /** It refuses a target row that two source rows act on. */
@@ -110,7 +101,7 @@ async function countBranches(
   keys: readonly Slot[],
 ): Promise<number[]> {
   const branches = branchesOf(write);
-  const mayRepeat = write.source !== undefined && write.kind !== 'delete' && actsOn(write, 'matched');
+  const mayRepeat = mayMatchTwice(write);
   if (total === 0 || !(mayRepeat || branches.length > 1 || run.settings.get(SKIP_UNCHANGED)))
     return branches.map(() => total);
   const tallies = branches.map((_, index) => `count(*) FILTER (WHERE branch = ${index})`);

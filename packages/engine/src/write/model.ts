@@ -82,6 +82,11 @@ export function actsOn(write: Write, match: Match): boolean {
   return branchesOf(write).some((clause) => clause.match === match);
 }
 
+/** Whether two source rows could act on one target row, which is then an error. */
+export function mayMatchTwice(write: Write): boolean {
+  return write.source !== undefined && write.kind !== 'delete' && actsOn(write, 'matched');
+}
+
 export function describeClause({ match, action }: Clause): string {
   return `WHEN ${match.replaceAll('-', ' ').toUpperCase()} THEN ${action === 'nothing' ? 'DO NOTHING' : action.toUpperCase()}`;
 }

@@ -9,7 +9,7 @@ import {
   type Table,
   type TextPage,
 } from '@millrace/core';
-import { quoteString } from '@millrace/duckdb';
+import { MOST_HELD_ROWS, quoteString } from '@millrace/duckdb';
 import type { DeclaredColumns, JavaScriptTable, RecordSource } from '../../api.js';
 import { parseType } from '../../sql/types.js';
 import { convertText } from '../conversion.js';
@@ -33,7 +33,14 @@ export async function recordsTable(
 ): Promise<Table> {
   const { rows, declared } = unpack(name, source);
   const encoder = new RecordEncoder(name, declared && declaredColumns(declared));
-  const segments = await spool(encodedPages(name, rows, encoder, context.signal), context.runtime);
+  let only: TextPage | undefined;
+  async function* pages(): AsyncGenerator<TextPage, void> {
+    for await (const page of encodedPages(name, rows, encoder, context.signal)) {
+      only = page.rowCount === encoder.rowCount && page.rowCount <= MOST_HELD_ROWS ? page : undefined;
+      yield page;
+    }
+  }
+  const segments = await spool(pages(), context.runtime);
   const { fields, rowCount } = encoder;
   if (fields.length === 0) {
     if (rowCount > 0)
@@ -50,7 +57,7 @@ export async function recordsTable(
     field.present < rowCount ? [{ index, column: presenceColumn(field.name, names) }] : [],
   );
   const visible = fields.map((field, index) =>
-    columnOf(field, sparse.find((entry) => entry.index === index)?.column.name),
+    columnOf(field, sparse.find((entry) => entry.index === index)?.column.name, only?.columns[index + 1]),
   );
   const columns = [...visible, ...sparse.map(({ column }) => column)];
 
@@ -85,8 +92,17 @@ export async function recordsTable(
   };
 }
 
-function columnOf({ name, declared, seen }: Field, presence: string | undefined): Column {
-  return { name, type: declared ?? { kind: 'untyped', cells: 'json', hint: commonType(seen) }, presence };
+function columnOf(
+  { name, declared, seen }: Field,
+  presence: string | undefined,
+  cells: readonly (string | null)[] | undefined,
+): Column {
+  const few = cells?.filter((cell) => cell !== null);
+  return {
+    name,
+    type: declared ?? { kind: 'untyped', cells: 'json', hint: commonType(seen), few },
+    presence,
+  };
 }
 
 function isSource(value: unknown): value is RecordSource {

@@ -47,6 +47,10 @@ export function convert(
   if (value.literal && plainlyFits(value.literal.text, type))
     return `CAST(${quoteString(value.literal.text)} AS ${duckType(type)})`;
   if (value.verbatim && !subject?.lenient) typing.onConversion?.(value, type, conversion.mode);
+  const known = value.type.kind === 'untyped' ? value.known : undefined;
+  const isScalar = !['string', 'json', 'opaque', 'untyped', 'binary'].includes(type.kind) && !isNested(type);
+  if (known?.sql === value.sql && isScalar && known.texts.every((text) => plainlyFits(text, type)))
+    return `CAST(trim(${value.sql}, '"') AS ${duckType(type)})`;
   const sql = convertValue(value, type, { mode: conversion.mode, subject });
   if (sql === undefined)
     throw invalid(

@@ -34,6 +34,8 @@ export function plainlyFits(text: string, type: DataType): boolean {
   switch (type.kind) {
     case 'string':
       return text.length <= (type.length ?? Infinity);
+    case 'boolean':
+      return text === 'true' || text === 'false';
     case 'integer':
       return /^-?\d{1,9}$/.test(text);
     case 'bigint':

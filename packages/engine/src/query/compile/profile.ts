@@ -76,13 +76,50 @@ export function profileOfType(type: DataType): Profile {
   return { shapes: new Set(['decimal']), wholeDigits: precision - scale, scale };
 }
 
-/** Profiles a stored column when it is first asked for. `json` is the cell itself, where it is a JSON text. */
-export function cellsOf(runtime: SqlRuntime, from: string, text: string, json?: string): Cells {
+const PLAIN_NUMBER = String.raw`-?(0|[1-9]\d{0,17})(\.\d+)?`;
+const IS_PLAIN_NUMBER = new RegExp(`^${PLAIN_NUMBER}$`);
+
+/** A JSON text as `scalarText` reads it. */
+export function unquoted(json: string): string {
+  return json.replace(/^"|"$/g, '');
+}
+
+/**
+ * Profiles a stored column when it is first asked for. `json` is the cell itself, where it is a JSON text, and
+ * `few` are all such cells, where they are at hand.
+ */
+export function cellsOf(
+  runtime: SqlRuntime,
+  from: string,
+  text: string,
+  json?: string,
+  few?: readonly string[],
+): Cells {
   let profile: Promise<Profile> | undefined;
-  return () =>
-    (profile ??= plainProfile(runtime, from, text, json).then(
-      (plain) => plain ?? queryProfile(runtime, from, text, json),
-    ));
+  const find = async (): Promise<Profile> =>
+    (few && profileOfFew(few)) ??
+    (await plainProfile(runtime, from, text, json)) ??
+    queryProfile(runtime, from, text, json);
+  return () => (profile ??= find());
+}
+
+function profileOfFew(cells: readonly string[]): Profile | undefined {
+  const texts = cells.map(unquoted);
+  if (texts.length === 0 || !texts.every((text) => IS_PLAIN_NUMBER.test(text))) return undefined;
+  const { wholeDigits, scale } = merged(texts.map(profileOfText));
+  return numbersProfile(
+    wholeDigits,
+    scale,
+    cells.some((cell) => cell.startsWith('"')),
+  );
+}
+
+function numbersProfile(wholeDigits: number, scale: number, quoted: boolean): Profile {
+  const shapes = new Set<Shape>([
+    scale > 0 ? 'decimal' : 'integer',
+    ...(quoted ? (['quoted'] as const) : []),
+  ]);
+  return { shapes, wholeDigits, scale };
 }
 
 /** The usual column of numbers, told by one pattern. It is several times as fast as the whole profile. */
@@ -93,16 +130,11 @@ async function plainProfile(
   json?: string,
 ): Promise<Profile | undefined> {
   const [row] = await runtime.query(`
-    SELECT bool_and(regexp_full_match(x, '-?(0|[1-9]\\d{0,17})(\\.\\d+)?')) AS plain, ${json ? `bool_or(starts_with(cell, '"'))` : 'false'} AS quoted,
+    SELECT bool_and(regexp_full_match(x, '${PLAIN_NUMBER}')) AS plain, ${json ? `bool_or(starts_with(cell, '"'))` : 'false'} AS quoted,
       max(strpos(ltrim(x, '-0') || '.', '.') - 1)::INTEGER AS whole, max(strlen(x) - strpos(x || '.', '.'))::INTEGER AS scale
     FROM (SELECT ${text} AS x, ${json ?? 'NULL'} AS cell FROM ${from})`);
   if (row!.plain !== true) return undefined;
-  const scale = Math.max(0, row!.scale as number);
-  const shapes = new Set<Shape>([
-    scale > 0 ? 'decimal' : 'integer',
-    ...(row!.quoted ? (['quoted'] as const) : []),
-  ]);
-  return { shapes, wholeDigits: row!.whole as number, scale };
+  return numbersProfile(row!.whole as number, Math.max(0, row!.scale as number), row!.quoted === true);
 }
 
 async function queryProfile(

@@ -7,7 +7,7 @@ import { computable } from './computable.js';
 import { scalarText } from './convert.js';
 import { compileAll, compileCondition } from './expressions.js';
 import { probe, typedAs } from './probe.js';
-import { cellsOf } from './profile.js';
+import { cellsOf, unquoted } from './profile.js';
 import { compileQuery, define } from './queries.js';
 import { named, type Typed } from './typed.js';
 import { unify } from './unify.js';
@@ -67,11 +67,11 @@ export function storedValue(slot: Slot, runtime: SqlRuntime, from?: string): Typ
   };
   const value = { sql, type, column, subject, verbatim: true, carried: isCarriedAsText(column) };
   if (!from || !value.carried) return value;
-  const cells =
-    type.kind === 'untyped'
-      ? cellsOf(runtime, from, scalarText(sql, type), type.cells === 'json' ? sql : undefined)
-      : cellsOf(runtime, from, sql);
-  return { ...value, cells: [cells] };
+  if (type.kind !== 'untyped') return { ...value, cells: [cellsOf(runtime, from, sql)] };
+  const isJson = type.cells === 'json';
+  const few = isJson && !type.respell ? type.few : undefined;
+  const cells = cellsOf(runtime, from, scalarText(sql, type), isJson ? sql : undefined, few);
+  return { ...value, cells: [cells], known: few && { sql, texts: few.map(unquoted) } };
 }
 
 async function compileValues(

@@ -29,6 +29,8 @@ export interface Typed {
   readonly subject?: Subject;
   /** It is the very cell of the stored column that is its subject's origin. */
   readonly verbatim?: boolean;
+  /** The texts that this SQL gives as scalars, where they are few. They count only while it is the value's SQL. */
+  readonly known?: { readonly sql: string; readonly texts: readonly string[] };
   /** What takes its place when DuckDB is asked for a type. */
   readonly standIn?: string;
   /** Where a carried value's texts come from. */
