@@ -1,6 +1,6 @@
 export { Database, type DatabaseOptions } from './runtime/database.js';
 export { badCellOf, duckErrorOf, type BadCell, type DuckError } from './runtime/errors.js';
-export { withRowNumbers } from './runtime/load.js';
+export { withRowNumbers, type Loaded, type LoadOptions } from './runtime/load.js';
 export type { Scope } from './runtime/scope.js';
 export { failure, misfit, type Failure, type Subject } from './sql/failure.js';
 export { extractJson, fromJson, fromText } from './sql/from-text.js';

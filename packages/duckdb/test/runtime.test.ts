@@ -173,13 +173,22 @@ test('JSON fills nested types, and keeps the digits of a JSON leaf', async () =>
   expect(await parse('9007199254740993', types.bigint, fromJson)).toBe(9007199254740993n);
 });
 
-test('a load is cut into segments between rows, whatever their length', async () => {
-  const values = ['x\n"'.repeat(3_000_000), ...Array.from({ length: 3000 }, (_, n) => `${n}\n`.repeat(900))];
-  const pages = values.map((value) => ({ rowCount: 1, columns: [[value]] }));
-  const { sql } = await scope.load([{ name: 'v', type: types.string }], { form: 'pages', pages });
-  expect((await cells(scope.pages(sql))).every((cell, index) => cell === values[index])).toBe(true);
-  expect(await one(`(SELECT count(*) FROM (${sql}))`)).toBe(3001n);
-});
+test.each([false, true])(
+  'a load is cut between rows, whatever their length (read once: %s)',
+  async (readOnce) => {
+    const lines = Array.from({ length: 3000 }, (_, n) => (n % 7 === 0 ? null : `\ufeff${n}\n`.repeat(900)));
+    const values = ['x\n"'.repeat(3_000_000), ...lines];
+    const pages = values.map((value) => ({ rowCount: 1, columns: [[value]] }));
+    const { sql, rowCount } = await scope.load(
+      [{ name: 'v', type: types.string }],
+      { form: 'pages', pages },
+      { readOnce },
+    );
+    const found = await cells(scope.pages(sql));
+    expect([rowCount, found.length, sql.includes('read_csv')]).toEqual([3001, 3001, readOnce]);
+    expect(found.every((cell, index) => cell === values[index])).toBe(true);
+  },
+);
 
 test.each<[Value, DataType]>([
   [1.5, types.integer],

@@ -1,26 +1,18 @@
 import { rm, writeFile } from 'node:fs/promises';
 import {
-  displayName,
-  isCarriedAsText,
-  isFloat,
-  isInteger,
   isNested,
-  MillraceError,
   throwIfCancelled,
   toMillraceError,
   type Column,
-  type DataType,
   type Relation,
   type Rows,
 } from '@millrace/core';
-import { fromText } from '../sql/from-text.js';
+import { explained, reading, selectFromCsv, selectList, type Reading } from '../sql/csv-reading.js';
 import { HeldRows, MOST_HELD_BYTES } from '../sql/held-rows.js';
-import { quoteString } from '../sql/literal.js';
-import { mapLeaves } from '../sql/nested.js';
-import { duckType, storageType } from '../sql/types.js';
+import { storageType } from '../sql/types.js';
 import { asText, cellWriter, decodeCsv, encodeCsv } from '../values/csv.js';
 import type { Scope } from './scope.js';
-import { peek, segments } from './segments.js';
+import { countRows, peek, segments } from './segments.js';
 
 const SEGMENT_BYTES = 8 * 2 ** 20;
 const LONGEST_USUAL_LINE = 2 ** 20;
@@ -30,46 +22,54 @@ const SURELY_FITS: Readonly<Record<string, RegExp>> = { INTEGER: /^-?\d{1,9}$/, 
 
 type StreamedRows = Exclude<Rows, { form: 'relation' }>;
 
+export type Loaded = Relation & { readonly rowCount: number };
+
+export interface LoadOptions {
+  /** Names the rows' table in the message about a bad value. */
+  readonly owner?: string;
+  /** Hears of each large part that has arrived. */
+  readonly onStored?: (count: number) => void;
+  /** One query will read the rows. Many then stay in their spool files, and a bad value fails that query. */
+  readonly readOnce?: boolean;
+}
+
 export async function load(
   scope: Scope,
   columns: readonly Column[],
   rows: Rows,
-  owner?: string,
-  onStored?: (count: number) => void,
-): Promise<Relation & { readonly rowCount: number }> {
+  options: LoadOptions = {},
+): Promise<Loaded> {
   const names = columns.map((_, index) => `c${index}`);
-  let table: string | undefined;
-  let rowCount: number | undefined;
-  const store = async (select: string): Promise<void> => {
-    table ??= await scope.tableName();
-    const statement = rowCount === undefined ? `CREATE TABLE ${table} AS` : `INSERT INTO ${table}`;
-    const count = await scope.run(`${statement} ${select}`);
-    rowCount = (rowCount ?? 0) + count;
-    onStored?.(count);
-  };
   if (rows.form === 'relation') {
     const casts = columns.map((column, index) => `CAST(c${index} AS ${storageType(column)}) AS c${index}`);
     try {
-      await store(`SELECT ${casts.join(', ')} FROM (${rows.sql}) AS r(${names.join(', ')})`);
+      const table = await scope.tableName();
+      const select = `SELECT ${casts.join(', ')} FROM (${rows.sql}) AS r(${names.join(', ')})`;
+      return inTable(scope, table, await scope.run(`CREATE TABLE ${table} AS ${select}`));
     } finally {
       await rows.release?.();
     }
-  } else {
-    const readings = columns.map((column, index) => reading(column, names[index]!, rows.form, owner));
-    const { only, all } = await peek(
-      segments(bytesOf(rows, columns, scope.signal), SEGMENT_BYTES),
-      MOST_HELD_BYTES,
-    );
-    const held =
-      only && !columns.some(({ type }) => isNested(type)) && (await holdCsv(scope, only, readings));
-    if (held) return { sql: held.sql, rowCount: held.rows.length };
-    await loadSegments(scope, columns, all, readings, store, owner);
   }
-  if (rowCount === undefined) {
+
+  const readings = columns.map((column, index) => reading(column, names[index]!, rows.form, options.owner));
+  const { first, isOnly, all } = await peek(
+    segments(bytesOf(rows, columns, scope.signal), SEGMENT_BYTES),
+    MOST_HELD_BYTES,
+  );
+  if (!first) {
     const nulls = columns.map((column, index) => `CAST(NULL AS ${storageType(column)}) AS c${index}`);
     return { sql: `SELECT ${nulls.join(', ')} WHERE false`, rowCount: 0 };
   }
-  return { sql: `SELECT * FROM ${table}`, rowCount, release: () => scope.drop(table!) };
+  const held =
+    isOnly && !columns.some(({ type }) => isNested(type)) && (await holdCsv(scope, first, readings));
+  if (held) return { sql: held.sql, rowCount: held.rows.length };
+  return options.readOnce && first.length > SEGMENT_BYTES / 2
+    ? keepSegments(scope, all, readings, options)
+    : storeSegments(scope, columns, all, readings, options);
+}
+
+function inTable(scope: Scope, table: string, rowCount: number): Loaded {
+  return { sql: `SELECT * FROM ${table}`, rowCount, release: () => scope.drop(table) };
 }
 
 /** A query's columns, and then a number that rises with its rows. A window would leave the rest to one thread. */
@@ -96,24 +96,30 @@ async function holdCsv(
 }
 
 /** DuckDB parses one segment while the next one arrives. */
-async function loadSegments(
+async function storeSegments(
   scope: Scope,
   columns: readonly Column[],
   csvs: AsyncIterable<Buffer>,
   readings: readonly Reading[],
-  store: (select: string) => Promise<void>,
-  owner?: string,
-): Promise<void> {
+  { owner, onStored }: LoadOptions,
+): Promise<Loaded> {
+  let table: string | undefined;
+  let rowCount: number | undefined;
   const storeSegment = async (path: string, size: number): Promise<void> => {
-    const select = (longestLine: number): string => selectFromCsv(path, readings, longestLine, size);
-    await store(select(Math.min(size + 8, LONGEST_USUAL_LINE)))
+    table ??= await scope.tableName();
+    const statement = rowCount === undefined ? `CREATE TABLE ${table} AS` : `INSERT INTO ${table}`;
+    const store = (longestLine: number): Promise<number> =>
+      scope.run(`${statement} ${selectFromCsv([path], readings, longestLine, size)}`);
+    const count = await store(Math.min(size + 8, LONGEST_USUAL_LINE))
       .catch((error: unknown) => {
         if (size + 8 <= LONGEST_USUAL_LINE || scope.signal.aborted) throw error;
-        return store(select(size + 8));
+        return store(size + 8);
       })
       .catch((error: unknown) => {
         throw explained(error, columns, owner);
       });
+    rowCount = (rowCount ?? 0) + count;
+    onStored?.(count);
     await rm(path);
   };
   let storing = Promise.resolve();
@@ -129,6 +135,31 @@ async function loadSegments(
     throw error;
   }
   await storing;
+  return inTable(scope, table!, rowCount!);
+}
+
+/** Putting rows into a table takes longer than parsing them. */
+async function keepSegments(
+  scope: Scope,
+  csvs: AsyncIterable<Buffer>,
+  readings: readonly Reading[],
+  { onStored }: LoadOptions,
+): Promise<Loaded> {
+  const paths: string[] = [];
+  let [rowCount, longestLine, largest] = [0, LONGEST_USUAL_LINE, 0];
+  for await (const csv of csvs) {
+    const { count, longest } = countRows(csv);
+    paths.push(await spool(scope, csv));
+    rowCount += count;
+    longestLine = Math.max(longestLine, longest + 8);
+    largest = Math.max(largest, csv.length);
+    onStored?.(count);
+  }
+  return {
+    sql: selectFromCsv(paths, readings, longestLine, largest),
+    rowCount,
+    release: async () => void (await Promise.all(paths.map((path) => rm(path, { force: true })))),
+  };
 }
 
 async function spool(scope: Scope, csv: Buffer): Promise<string> {
@@ -155,68 +186,4 @@ async function* bytesOf(
     throwIfCancelled(signal);
     yield encodeCsv(page, writers);
   }
-}
-
-interface Reading {
-  readonly csvType: string;
-  readonly sql: string;
-}
-
-function reading(column: Column, name: string, form: StreamedRows['form'], owner?: string): Reading {
-  const { type } = column;
-  if (isCarriedAsText(column) || type.kind === 'string') return { csvType: 'VARCHAR', sql: name };
-  if (printedExactly(type, form)) return { csvType: duckType(type), sql: name };
-  const subject = { description: `column ${displayName(column.name)}${owner ? ` of ${owner}` : ''}` };
-  const leaf = (sql: string, leafType: DataType): string => fromText(sql, leafType, subject);
-  const ourJson = form === 'pages' && isNested(type) && (type.kind !== 'array' || isNested(type.element));
-  const sql = ourJson
-    ? mapLeaves(`from_json(${name}, ${quoteString(JSON.stringify(skeleton(type)))})`, type, leaf, {
-        from: 'entries',
-      })
-    : leaf(name, type);
-  return { csvType: 'VARCHAR', sql: `CAST(${sql} AS ${duckType(type)})` };
-}
-
-/** A database's own printing, and our own of a JavaScript number, need no guard against DuckDB's lax casts. */
-function printedExactly(type: DataType, form: StreamedRows['form']): boolean {
-  if (form === 'text') return false;
-  const plain = isInteger(type) || isFloat(type) || type.kind === 'boolean' || type.kind === 'uuid';
-  return plain || (form === 'csv' && type.kind === 'decimal');
-}
-
-function skeleton(type: DataType): unknown {
-  if (type.kind === 'array') return [skeleton(type.element)];
-  if (type.kind === 'map') return [{ key: skeleton(type.key), value: skeleton(type.value) }];
-  if (type.kind !== 'row') return 'VARCHAR';
-  return Object.fromEntries(type.fields.map((field) => [field.name, skeleton(field.type)]));
-}
-
-function selectList(readings: readonly Reading[]): string {
-  return readings.map(({ sql }, index) => `${sql} AS c${index}`).join(', ');
-}
-
-function selectFromCsv(
-  path: string,
-  readings: readonly Reading[],
-  longestLine: number,
-  size: number,
-): string {
-  const columns = readings.map(({ csvType }, index) => `c${index}: '${csvType}'`).join(', ');
-  const dialect = `header = false, auto_detect = false, delim = ',', quote = '"', escape = '"', new_line = '\\n', allow_quoted_nulls = false, hive_partitioning = false`;
-  const sizes = `max_line_size = ${longestLine}, buffer_size = ${Math.max(size + 64, longestLine * 2)}`;
-  return `SELECT ${selectList(readings)} FROM read_csv(${quoteString(path)}, columns = {${columns}}, ${dialect}, ${sizes})`;
-}
-
-/** The CSV reader's message is about a spool file and its options, which the user has never seen. */
-function explained(error: unknown, columns: readonly Column[], owner = 'the source'): unknown {
-  if (!(error instanceof MillraceError) || !error.message.startsWith('CSV Error')) return error;
-  const [, index, reason] = /Error when converting column "c(\d+)"\. (.*)/.exec(error.message) ?? [];
-  const column = columns[Number(index)];
-  const problem = /^(Invalid unicode.*|Expected Number of Columns.*|Value with unterminated.*)$/m.exec(
-    error.message,
-  );
-  const message = column
-    ? `A value of column ${displayName(column.name)} of ${owner} does not fit its type: ${reason}`
-    : `The rows of ${owner} are malformed: ${problem?.[1] ?? 'they are not CSV'}`;
-  return new MillraceError('INVALID_VALUE', message, { cause: error.cause });
 }

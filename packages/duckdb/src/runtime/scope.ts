@@ -7,7 +7,6 @@ import {
   toMillraceError,
   type Column,
   type Page,
-  type Relation,
   type Row,
   type Rows,
   type RowSource,
@@ -20,7 +19,7 @@ import { duckErrorOf, translateError } from './errors.js';
 import { throughGate } from './gate.js';
 import { hold } from './hold.js';
 import type { Instance } from './instance.js';
-import { load } from './load.js';
+import { load, type Loaded, type LoadOptions } from './load.js';
 import { runQuery } from './plans.js';
 import { rowSource } from './row-source.js';
 
@@ -46,6 +45,11 @@ export class Scope implements SqlRuntime {
 
   get signal(): AbortSignal {
     return this.options.signal;
+  }
+
+  /** Starts DuckDB now, so that it is up by the first query. That query hears of a failure. */
+  warmUp(): void {
+    (this.instance ??= this.options.instance()).catch(() => undefined);
   }
 
   run(sql: string): Promise<number> {
@@ -113,14 +117,8 @@ export class Scope implements SqlRuntime {
     });
   }
 
-  /** `owner` names the rows' table in the message about a bad value. `onStored` hears of each large part. */
-  load(
-    columns: readonly Column[],
-    rows: Rows,
-    owner?: string,
-    onStored?: (count: number) => void,
-  ): Promise<Relation & { readonly rowCount: number }> {
-    return load(this, columns, rows, owner, onStored);
+  load(columns: readonly Column[], rows: Rows, options?: LoadOptions): Promise<Loaded> {
+    return load(this, columns, rows, options);
   }
 
   rowSource(columns: readonly Column[], sql: string, rowCount: number): RowSource {

@@ -41,11 +41,31 @@ function endOfLastRow(csv: Buffer): number {
   return end;
 }
 
-/** `only` is the first segment, if it is short and no other follows. */
+/** The rows of a segment, and the bytes of the longest. */
+export function countRows(csv: Buffer): { count: number; longest: number } {
+  let count = 0;
+  let longest = 0;
+  let start = 0;
+  let quoted = false;
+  for (let index = 0, { length } = csv; index < length; index++) {
+    const byte = csv[index]!;
+    if (byte > QUOTE) continue;
+    if (byte === QUOTE) quoted = !quoted;
+    if (byte !== LINE_FEED || quoted) continue;
+    count++;
+    longest = Math.max(longest, index + 1 - start);
+    start = index + 1;
+  }
+  return start < csv.length
+    ? { count: count + 1, longest: Math.max(longest, csv.length - start) }
+    : { count, longest };
+}
+
+/** Looks at the first segment, and at whether another follows a short one. `all` starts with the first. */
 export async function peek(
   source: AsyncGenerator<Buffer>,
   shortBytes: number,
-): Promise<{ only: Buffer | undefined; all: AsyncIterable<Buffer> }> {
+): Promise<{ first: Buffer | undefined; isOnly: boolean; all: AsyncIterable<Buffer> }> {
   const seen: Buffer[] = [];
   let next = await source.next();
   if (!next.done && next.value.length <= shortBytes) {
@@ -61,5 +81,5 @@ export async function peek(
       await source.return(undefined);
     }
   }
-  return { only: next.done ? seen[0] : undefined, all: all() };
+  return { first: seen[0], isOnly: next.done === true, all: all() };
 }

@@ -22,6 +22,12 @@ import type { Run } from './run.js';
 
 type Stored = Omit<Staged, 'slots'>;
 
+interface Staging {
+  readonly wanted?: (read: TableRead) => boolean;
+  /** The rows will meet a target's, which takes several queries. */
+  readonly joined?: boolean;
+}
+
 /** How one scan went, for EXPLAIN ANALYZE. */
 export interface ScanReport {
   readonly sql: string;
@@ -54,7 +60,10 @@ export class Stager {
   constructor(private readonly run: Run) {}
 
   /** Stages each of the plan's tables that is not staged yet. A later attempt gets the same rows. */
-  async stageAll(compilation: Compilation, wanted: (read: TableRead) => boolean = () => true): Promise<void> {
+  async stageAll(
+    compilation: Compilation,
+    { wanted = () => true, joined = false }: Staging = {},
+  ): Promise<void> {
     const { plan, staged } = compilation;
     for (const read of plan.reads) {
       if (staged.has(read) || !wanted(read)) continue;
@@ -72,6 +81,7 @@ export class Stager {
           read,
           () => bound.table.scan(request, bound.context),
           this.run.cleanups,
+          !joined && plan.reads.size === 1,
         );
       this.kept.set(bound, kept.set(key, { ...staged.get(read)!, report: this.reports.get(read)! }));
     }
@@ -88,9 +98,10 @@ export class Stager {
     read: TableRead,
     open: () => Promise<Scan>,
     cleanups: Cleanups,
+    readOnce = false,
   ): Promise<void> {
     return traced('millrace read', { 'db.collection.name': read.bound.label }, () =>
-      this.scan(compilation, read, open, cleanups),
+      this.scan(compilation, read, open, cleanups, readOnce),
     );
   }
 
@@ -99,6 +110,7 @@ export class Stager {
     read: TableRead,
     open: () => Promise<Scan>,
     cleanups: Cleanups,
+    readOnce: boolean,
   ): Promise<void> {
     const { run } = this;
     const { label } = read.bound;
@@ -122,8 +134,9 @@ export class Stager {
             return { sql: given.sql };
           }
           // Counting the lines of CSV would cost JavaScript for each row.
-          if (given.form === 'csv') return run.runtime.load(columns, given, label, counted);
-          return run.runtime.load(columns, watched(given, counted), label);
+          if (given.form === 'csv')
+            return run.runtime.load(columns, given, { owner: label, onStored: counted, readOnce });
+          return run.runtime.load(columns, watched(given, counted), { owner: label });
         }),
       ).catch(async (error: unknown) => {
         await close().catch(() => undefined);

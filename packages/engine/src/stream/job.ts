@@ -207,7 +207,9 @@ class Job {
     const run = await parent.openBatch();
     try {
       const batch = await reader.next(parent.settings.get(BATCH_ROWS));
-      const { sql, rowCount } = await run.runtime.load([...this.columns, ROW_KIND], batch.rows, stream.label);
+      const { sql, rowCount } = await run.runtime.load([...this.columns, ROW_KIND], batch.rows, {
+        owner: stream.label,
+      });
       await storeDeadLetters(parent);
       return { run, sql, rowCount, end: batch.end() };
     } catch (error) {

@@ -57,7 +57,9 @@ async function readToEnd(
     const parts: string[] = [];
     for (let rows = 0, caughtUp = false; !caughtUp;) {
       const batch = await reader.next(run.settings.get(BATCH_ROWS));
-      const { sql, rowCount } = await run.runtime.load([...columns, ROW_KIND], batch.rows, stream.label);
+      const { sql, rowCount } = await run.runtime.load([...columns, ROW_KIND], batch.rows, {
+        owner: stream.label,
+      });
       parts.push(sql);
       run.progress({ phase: 'read', table: stream.label, rows: (rows += rowCount) });
       ({ caughtUp } = batch.end());

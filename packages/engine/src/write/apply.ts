@@ -59,7 +59,10 @@ export async function applyWrite(run: Run, given: Write, options: ApplyOptions):
     !run.settings.get(REJECT_TO) &&
     bound.connector !== undefined &&
     read.bound.connector === bound.connector;
-  await run.stager.stageAll(compilation, (read) => !isNear(read));
+  await run.stager.stageAll(compilation, {
+    wanted: (read) => !isNear(read),
+    joined: write.kind !== 'insert',
+  });
   const near = [...compilation.plan.reads].filter(isNear);
   const spared = await rejectBadRows(run, write, planned);
   let source = near.length === 0 ? await evaluateSource(run, write, compilation) : undefined;

@@ -33,7 +33,7 @@ export async function evolveSchema(
 ): Promise<boolean> {
   if (!write.starred || !run.settings.get(SCHEMA_EVOLUTION)) return false;
   const { compilation } = await planWrite(run, write);
-  await run.stager.stageAll(compilation);
+  await run.stager.stageAll(compilation, { joined: true });
   const source = await evaluateSource(run, write, compilation);
   const alterations: (readonly [Alteration, string])[] = [];
   for (const { source: named, column } of write.starred) {

@@ -42,6 +42,7 @@ export async function runWrite(
 ): Promise<Applied> {
   let located: Located | undefined;
   run.adapt = withRowKind;
+  run.runtime.warmUp();
   const outcome = await withRetries(run, async (attempt): Promise<Applied | Write> => {
     if (located) run.forget(located.connector);
     located = await locateTarget(run, statement);
