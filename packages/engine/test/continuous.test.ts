@@ -57,6 +57,11 @@ describe.each(['append', 'upsert', 'retract'] as const)('from a stream that give
       'c BIGINT PRIMARY KEY, groups BIGINT',
       'WITH g AS (SELECT name, count(*) AS c FROM # JOIN names USING (grp) GROUP BY name) SELECT c, count(*) FROM g GROUP BY c',
     ],
+    [
+      'window_end TIMESTAMP PRIMARY KEY, c BIGINT',
+      `WITH e AS (SELECT TIMESTAMP '2024-01-31' + INTERVAL (id) MINUTE AS ts FROM #) SELECT window_end, count(*)
+        FROM TABLE(TUMBLE(TABLE e, DESCRIPTOR(ts), INTERVAL '2' MINUTE)) GROUP BY window_start, window_end`,
+    ],
     ['name STRING, odd BOOLEAN', 'SELECT name, n % 2 = 1 FROM # x LEFT JOIN names ON x.grp = names.grp'],
     ...(changes === 'append'
       ? []

@@ -35,6 +35,10 @@ export class DuckText {
         this.addVersion(cursor);
         continue;
       }
+      if (cursor.sees('TABLE ( TUMBLE (', 'TABLE ( HOP (', 'TABLE ( CUMULATE (', 'TABLE ( SESSION (')) {
+        this.addTumble(cursor);
+        continue;
+      }
       if (isSymbol(token, '(')) inCast.push(isWord(cursor.peek(-1), 'CAST', 'TRY_CAST'));
       else if (isSymbol(token, ')')) inCast.pop();
       this.place(token, this.spell(token, cursor));
@@ -103,6 +107,33 @@ export class DuckText {
     if (cursor.accept('AS') || kind === 'quoted' || (kind === 'word' && !cursor.sees(...NOT_ALIASES)))
       cursor.identifier('an alias');
     this.add(cursor.since(aliasStart)).glue(`AT (${unit} =>`).add(operand).glue(')');
+  }
+
+  /** `TABLE(TUMBLE(TABLE t, DESCRIPTOR(c), width))` travels as `TUMBLE((FROM t), c, width)`. */
+  private addTumble(cursor: Cursor): void {
+    cursor.expect('TABLE (');
+    const name = cursor.peek()!;
+    if (!isWord(name, 'TUMBLE'))
+      throw cursor.error(
+        `${name.text.toUpperCase()} windows are not supported, only TUMBLE`,
+        'NOT_SUPPORTED',
+      );
+    const part = (before: string, read: () => unknown): Fragment => {
+      cursor.expect(before);
+      const start = cursor.index;
+      read();
+      return cursor.since(start);
+    };
+    cursor.expect('TUMBLE (');
+    const table = part('TABLE', () => cursor.qualifiedName());
+    cursor.expect(',');
+    const column = part('DESCRIPTOR (', () => cursor.identifier('a column'));
+    cursor.expect(')');
+    const width = part(',', () => cursor.until('an interval', ','));
+    if (cursor.sees(',')) throw cursor.error('An offset of TUMBLE is not supported', 'NOT_SUPPORTED');
+    cursor.expect(') )');
+    this.place(name, name.text);
+    this.glue('((FROM').add(table).glue('),').add(column).glue(',').add(width).glue(')');
   }
 
   private place(token: Token, text: string): void {

@@ -19,6 +19,7 @@ import {
   type Scope,
   type Source,
 } from './scope.js';
+import { tumbledTable, withWindow } from './tumble.js';
 
 export interface Resolved {
   readonly relation: Relation;
@@ -191,6 +192,11 @@ async function resolveFunction(
   node: Node<'TABLE_FUNCTION'>,
   scope: Scope,
 ): Promise<Resolved> {
+  const tumbled = tumbledTable(node.function);
+  if (tumbled) {
+    const { relation, names } = await resolveRelation(resolver, tumbled, scope);
+    return aliased(resolver, node, relation, await withWindow(resolver, node.function, names.sources[0]!));
+  }
   const call = await resolveCall(resolver, withNamedArguments(node.function), scope);
   const names = await resolver.host.functionColumns(call, resolver.position(node));
   const ordinality = node.with_ordinality === 'WITH_ORDINALITY';
