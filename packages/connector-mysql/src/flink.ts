@@ -5,6 +5,9 @@ import type { Server } from './driver/server.js';
 /** Flink puts a name in back quotes without escaping it, and makes a column's the name of a parameter. */
 const PLAIN_NAME = /^[\p{L}\p{N}_$]+$/u;
 
+/** A lax server would cut a value to fit, and the driver would hold a whole result in memory. */
+const SESSION = 'sessionVariables=sql_mode=STRICT_ALL_TABLES&useCursorFetch=true&yearIsDateType=false';
+
 export function flinkConnection(server: Server, { schema, table }: TableName): FlinkConnection {
   if (server.socket) throw flinkRefusal('reach MySQL through a Unix socket');
   if (Object.values(server.sslFiles).some(Boolean))
@@ -12,10 +15,12 @@ export function flinkConnection(server: Server, { schema, table }: TableName): F
   if (!PLAIN_NAME.test(table)) throw flinkRefusal(`name the table ${displayName(table)}, which needs quotes`);
   return {
     driver: 'com.mysql:mysql-connector-j:8.4.0',
-    url: `jdbc:mysql://${jdbcAddress(server.host, server.port)}/${encodeURIComponent(schema)}?sslMode=${server.sslMode.toUpperCase()}`,
+    url: `jdbc:mysql://${jdbcAddress(server.host, server.port)}/${encodeURIComponent(schema)}?sslMode=${server.sslMode.toUpperCase()}&${SESSION}`,
     table,
     user: server.user,
     password: server.password(),
     plainName: PLAIN_NAME,
+    // The driver takes MariaDB 10 for MySQL 5.5, which had no fractions.
+    timestampsAsText: true,
   };
 }

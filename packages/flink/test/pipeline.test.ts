@@ -137,7 +137,7 @@ test('a continuous job takes its settings, and a time bucket becomes a window', 
   expect(script).toContain(
     "SET 'parallelism.default' = '4';\nSET 'execution.checkpointing.interval' = '10000 ms';",
   );
-  expect(script).toContain("- INTERVAL '5' SECOND");
+  expect(script).toContain('TIMESTAMPADD(SECOND, -5, ');
   expect(script).toContain('TABLE(TUMBLE(TABLE `clicks`');
 });
 
@@ -159,6 +159,20 @@ test.each([
   [
     "SET 'execution.checkpointing.interval' = '1 s'; SET 'execution.stop-when-idle' = 'true'; SELECT n FROM lake.totals",
     'stop at the end of totals',
+  ],
+  [
+    `SET 'execution.checkpointing.interval' = '1 s'; ${merge('t.id = s.id', `WHEN MATCHED THEN UPDATE SET n = 1 ${INSERT}`)}`,
+    'a MERGE that reads no stream',
+  ],
+  ['SELECT id IN (SELECT "document$actorUrn" FROM clicks) FROM clicks', 'INTEGER among STRING'],
+  [`SELECT CAST(id AS DECIMAL(38, 2))${' + id'.repeat(20)} FROM clicks`, 'nested this deeply'],
+  [
+    `SELECT window_end FROM TABLE(TUMBLE(TABLE clicks, DESCRIPTOR("document$at"), INTERVAL '1' MONTH))`,
+    'a window whose width',
+  ],
+  [
+    `CREATE TABLE texts (s STRING) WITH ('connector' = 'file', 'path' = '${warehouse}/t.csv', 'csv.header' = 'false'); SELECT s FROM texts`,
+    "Give it a 'csv.null-literal'",
   ],
   ['DELETE FROM lake.totals', 'run DELETE'],
   ['INSERT OVERWRITE lake.totals SELECT 1, 2', 'INSERT OVERWRITE'],

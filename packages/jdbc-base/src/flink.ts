@@ -2,6 +2,9 @@ import {
   displayName,
   flinkRefusal,
   typeName,
+  types,
+  type Column,
+  type FlinkPlace,
   type FlinkTable,
   type FlinkUse,
   type TableName,
@@ -21,6 +24,8 @@ export interface FlinkConnection {
   readonly password: string | undefined;
   /** Flink's dialect does not quote names, so a column's must match this. */
   readonly plainName?: RegExp;
+  /** The driver may drop the fraction of a timestamp that it binds, so those are written as texts. */
+  readonly timestampsAsText?: boolean;
 }
 
 /** What Flink's JDBC dialects carry exactly. They would shift an instant by the zone of the JVM. */
@@ -31,7 +36,7 @@ const CARRIED = new Set(
 /** Only the columns in use are declared, so the database's defaults fill the others. */
 export function flinkTable(dialect: Dialect, table: SqlTable, use: FlinkUse): FlinkTable {
   if (!dialect.flink) throw flinkRefusal(`use a table of the ${dialect.name} connector`);
-  const { driver, url, table: name, user, password, plainName } = dialect.flink(table.name);
+  const { driver, url, table: name, user, password, plainName, timestampsAsText } = dialect.flink(table.name);
   const used = table.columns.filter((column) => use.columns.includes(column.name));
   const columns =
     used.length > 0 ? used : table.columns.filter(({ type }) => CARRIED.has(type.kind)).slice(0, 1);
@@ -41,6 +46,8 @@ export function flinkTable(dialect: Dialect, table: SqlTable, use: FlinkUse): Fl
       throw flinkRefusal(`carry ${label}, of type ${typeName(column.type)}, over JDBC`);
     if (plainName?.test(column.name) === false) throw flinkRefusal(`name ${label}, which needs quotes`);
   }
+  const asText =
+    use.role === 'sink' && timestampsAsText ? columns.filter(({ type }) => type.kind === 'timestamp') : [];
   return {
     jars: ['org.apache.flink:flink-connector-jdbc:3.3.0-1.20', driver],
     options: {
@@ -51,10 +58,26 @@ export function flinkTable(dialect: Dialect, table: SqlTable, use: FlinkUse): Fl
       username: user,
       password: user === undefined ? undefined : { secret: 'password', reveal: () => password ?? '' },
       'scan.fetch-size': use.role === 'source' ? '10000' : undefined,
+      // PostgreSQL heeds the fetch size only inside a transaction.
+      'scan.auto-commit': use.role === 'source' ? 'false' : undefined,
     },
-    columns: columns.map(({ name, type }) => ({ name, type })),
+    columns: columns.map((column) => ({
+      name: column.name,
+      type: asText.includes(column) ? types.string : column.type,
+    })),
+    partial: true,
     primaryKey: use.upsert ? table.primaryKey : undefined,
+    places: new Map(use.role === 'source' ? columns.flatMap(comparedByFlink) : asText.map(writtenAsText)),
   };
+}
+
+/** Flink leaves a filter on a bare column to the database, whose collation may ignore case or sort otherwise. */
+function comparedByFlink({ name, type }: Column): [string, FlinkPlace][] {
+  return type.kind === 'string' ? [[name, { paths: [[name]], read: (sql) => `CONCAT(${sql})` }]] : [];
+}
+
+function writtenAsText({ name }: Column): [string, FlinkPlace] {
+  return [name, { paths: [[name]], write: (sql) => `CAST(${sql} AS STRING)` }];
 }
 
 export function jdbcAddress(host: string, port: number): string {

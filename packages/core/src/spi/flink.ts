@@ -52,6 +52,8 @@ export interface FlinkTable {
   readonly primaryKey?: readonly string[];
   /** By the table's own column names. One that is not listed is the Flink column of the same name. */
   readonly places?: ReadonlyMap<string, FlinkPlace>;
+  /** As a sink it leaves alone what `columns` lacks. Otherwise a column that is not assigned becomes NULL. */
+  readonly partial?: boolean;
   /** It is a source of updates, which Flink reads only in streaming mode. */
   readonly updating?: boolean;
 }

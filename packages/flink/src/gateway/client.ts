@@ -1,4 +1,5 @@
 import { messageOf, MillraceError, sleep, throwIfCancelled } from '@millrace/core';
+import { raisedIn } from '../sql/checks.js';
 
 const POLL_MILLISECONDS = 50;
 const LONGEST_POLL_MILLISECONDS = 1000;
@@ -87,10 +88,8 @@ export class GatewaySession {
     const reply = parsed(text);
     if (reply && status === 200) return reply;
     if (!Array.isArray(reply?.errors) || (status === 404 && path === '')) throw this.stranger(status);
-    throw new MillraceError(
-      'EXTERNAL_ERROR',
-      `Flink says: ${causesOf(this.masked(reply.errors.join('\n')))}`,
-    );
+    const causes = causesOf(this.masked(reply.errors.join('\n')));
+    throw raisedIn(causes) ?? new MillraceError('EXTERNAL_ERROR', `Flink says: ${causes}`);
   }
 
   private masked(text: string): string {

@@ -1,10 +1,20 @@
 import { flinkRefusal, MillraceError } from '@millrace/core';
-import type { ExportedStatement, JobSettings, Session, StatementOptions, Translator } from '@millrace/engine';
+import type {
+  ExportedStatement,
+  JobSettings,
+  Session,
+  StatementOptions,
+  Translator,
+  Write,
+} from '@millrace/engine';
 import { Queries } from '../sql/queries.js';
 import { Names, quote } from '../sql/text.js';
 import { generatedSink, targetSink } from './sink.js';
 import { shortName, Sources } from './sources.js';
-import { declaration, reference, type JobTable, type Reveal } from './tables.js';
+import { Catalogs, declaration, reference, type JobTable, type Reveal } from './tables.js';
+import { withUniqueKeys } from './upsert.js';
+
+const LEAST_IDLE_MILLISECONDS = 10_000;
 
 /** One statement as a job for Apache Flink. Printing it shows no secret. */
 export interface Pipeline {
@@ -41,22 +51,33 @@ export function toPipeline(statement: ExportedStatement): Pipeline {
   const target = 'target' in body ? body.target.bound : undefined;
   const sink = 'target' in body ? targetSink(statement, body) : generatedSink(statement, body);
 
-  const names = new Names();
+  const [names, catalogs] = [new Names(), new Catalogs()];
   const wanted = target ? shortName(target) : 'SINK';
   const clashes = statement.reads.some(({ bound }) => shortName(bound) === wanted);
   const sinkTable: JobTable = {
     name: names.take(clashes ? `${wanted}_sink` : wanted),
     owner: target?.context.catalog ?? '',
+    catalog: catalogs.nameOf(target?.context.catalog ?? '', sink.flink),
     flink: sink.flink,
     extras: [],
   };
-  const sources = new Sources(statement, (name) => names.take(name === wanted ? `${name}_source` : name));
+  const sources = new Sources(statement, catalogs, (name) =>
+    names.take(name === wanted ? `${name}_source` : name),
+  );
   const queries = new Queries(statement, sources);
   queries.declare(body.with);
-  const insert = `INSERT INTO ${reference(sinkTable)}\n${queries.selectFrom(sink.source, () => sink.list(queries.expressions))}`;
+  const select = queries.selectFrom(sink.source, () => sink.list(queries.expressions));
+  const streaming = isStreaming(statement.job, sources.all);
+  if ('target' in body) refuseDeletes(statement, body, sources.all);
+  const checksKeys = body.kind === 'merge' && !mergesEachRecord(statement);
+  const insert = `INSERT INTO ${reference(sinkTable)}\n${checksKeys ? withUniqueKeys(select, sink.flink) : select}`;
 
   const tables = [...sources.all, sinkTable];
-  const settings = settingsOf(statement.job, isStreaming(statement.job, sources.all));
+  const settings = settingsOf(
+    statement.job,
+    streaming,
+    sources.all.some(({ extras }) => extras.length > 0),
+  );
   const statements = (reveal: Reveal): string[] => [
     ...settings,
     ...new Set(tables.map((table) => declaration(table, reveal))),
@@ -93,11 +114,34 @@ function isStreaming(
   return streaming;
 }
 
-function settingsOf(job: JobSettings, streaming: boolean): string[] {
+/** Flink passes a source's deletes on to the target. In Millrace only a continuous INSERT does. */
+function refuseDeletes({ job }: ExportedStatement, { kind }: Write, sources: readonly JobTable[]): void {
+  const updating = sources.find(({ flink }) => flink.updating);
+  if (updating && (kind === 'merge' || job.checkpointInterval === undefined))
+    throw flinkRefusal(
+      `keep the target's rows whose keys are deleted in ${updating.name}. To mirror that table, use INSERT and SET 'execution.checkpointing.interval'.`,
+    );
+}
+
+/** Over a stream, a MERGE is one for each record, so the last of a key wins on Flink as it does in Millrace. */
+function mergesEachRecord({ job, reads }: ExportedStatement): boolean {
+  if (job.checkpointInterval === undefined) return false;
+  if (reads.some(({ bound }) => bound.table.stream)) return true;
+  throw flinkRefusal(
+    "check the keys of a MERGE that reads no stream. RESET 'execution.checkpointing.interval'.",
+  );
+}
+
+function settingsOf(job: JobSettings, streaming: boolean, hasWindow: boolean): string[] {
   const { checkpointInterval } = job;
   const settings = {
     'execution.runtime-mode': streaming ? 'streaming' : 'batch',
     'table.local-time-zone': 'UTC',
+    // Otherwise a partition with no records would keep every window open.
+    'table.exec.source.idle-timeout':
+      hasWindow && !job.stopWhenIdle
+        ? `${Math.max(job.watermarkDelay, LEAST_IDLE_MILLISECONDS)} ms`
+        : undefined,
     'pipeline.name': job.name,
     'parallelism.default': job.parallelism,
     'execution.checkpointing.interval': checkpointInterval && `${checkpointInterval} ms`,

@@ -5,11 +5,13 @@ import {
   PATH_SEPARATOR,
   typeName,
   types,
+  type Column,
   type DataType,
   type FlinkTable,
 } from '@millrace/core';
 import type { Assigned, ExportedStatement, tree, Write } from '@millrace/engine';
-import { isDateTime, losesDigits } from '../sql/casts.js';
+import { isDateTime, losesDigits, misfit } from '../sql/casts.js';
+import { checked } from '../sql/checks.js';
 import type { Expressions } from '../sql/expressions.js';
 import { typeSql } from '../sql/text.js';
 import { describeTable, placeOf } from './tables.js';
@@ -64,7 +66,7 @@ export function targetSink(statement: ExportedStatement, write: Write): Sink {
 
   // Flink writes every column that it knows of, and NULL where the statement gives no value.
   for (const { name, hidden, hasDefault } of bound.table.columns) {
-    const isWritten = flink.places ? !hidden : flink.columns.some((column) => column.name === name);
+    const isWritten = flink.partial ? flink.columns.some((column) => column.name === name) : !hidden;
     if (columns.includes(name) || !isWritten) continue;
     if (kind === 'merge')
       throw flinkRefusal(
@@ -77,7 +79,7 @@ export function targetSink(statement: ExportedStatement, write: Write): Sink {
     source,
     list(expressions) {
       const leaves = assignments.flatMap((assigned) => {
-        const sql = assignedValue(statement, expressions, assigned);
+        const sql = constrained(assignedValue(statement, expressions, assigned), assigned.column, flink);
         const place = placeOf(flink, assigned.column.name);
         return place.paths.map((path) => ({ path, sql: place.write?.(sql) ?? sql }));
       });
@@ -103,7 +105,24 @@ function assignedValue(
     throw flinkRefusal(
       `check that each ${typeName(from)} fits ${displayName(column.name)}, of type ${typeName(column.type)}. CAST the value.`,
     );
-  return expressions.as(value, column.type);
+  return expressions.as(value, column.type, statement.isComputed(value) ? 'round' : 'exact');
+}
+
+/** Flink heeds no length, and knows of NOT NULL only in a key or in a table of its catalogs. */
+function constrained(
+  sql: string,
+  { name, type, notNull, checksOwnNulls }: Column,
+  flink: FlinkTable,
+): string {
+  const fitting =
+    type.kind === 'string' && type.length !== undefined
+      ? checked(sql, `CHAR_LENGTH(${sql}) > ${type.length}`, misfit(sql, type))
+      : sql;
+  if (!notNull || checksOwnNulls || flink.catalog || flink.primaryKey?.includes(name)) return fitting;
+  return checked(fitting, `(${sql}) IS NULL`, {
+    code: 'CONSTRAINT_VIOLATION',
+    message: `The column ${displayName(name)} cannot be NULL`,
+  });
 }
 
 interface Leaf {

@@ -1,7 +1,7 @@
 import { flinkName, flinkRefusal } from '@millrace/core';
 import type { ExportedStatement, tree } from '@millrace/engine';
 import { pathSql } from '../sql/text.js';
-import { describeTable, placeOf, reference, type JobTable } from './tables.js';
+import { describeTable, placeOf, reference, type Catalogs, type JobTable } from './tables.js';
 
 type BoundTable = tree.TableRead['bound'];
 
@@ -13,6 +13,7 @@ export class Sources {
 
   constructor(
     private readonly statement: ExportedStatement,
+    catalogs: Catalogs,
     nameFor: (table: string) => string,
   ) {
     const { reads, needed, job } = statement;
@@ -24,6 +25,7 @@ export class Sources {
       this.tables.set(bound, {
         name: nameFor(shortName(bound)),
         owner: bound.context.catalog,
+        catalog: catalogs.nameOf(bound.context.catalog, flink),
         flink,
         extras: [],
       });
@@ -54,12 +56,14 @@ export class Sources {
     const time = `${EVENT_TIME} AS CAST(${this.column(read, slot)} AS TIMESTAMP(3))`;
     if (table.flink.catalog || (table.extras.length > 0 && table.extras[0] !== time))
       throw flinkRefusal(`give ${read.bound.label} this watermark, which a window over a stream needs`);
-    const seconds = Math.ceil(this.statement.job.watermarkDelay / 1000);
+    const { stopWhenIdle, watermarkDelay } = this.statement.job;
+    // A job that ends closes its windows then, so it need drop no row as late.
+    const delay = stopWhenIdle ? 'YEAR, -10000' : `SECOND, -${Math.ceil(watermarkDelay / 1000)}`;
     table.extras.splice(
       0,
       Infinity,
       time,
-      `WATERMARK FOR ${EVENT_TIME} AS ${EVENT_TIME} - INTERVAL '${seconds}' SECOND(${String(seconds).length})`,
+      `WATERMARK FOR ${EVENT_TIME} AS TIMESTAMPADD(${delay}, ${EVENT_TIME})`,
     );
     return { table: reference(table), column: EVENT_TIME };
   }

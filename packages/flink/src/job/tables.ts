@@ -9,7 +9,7 @@ import {
   type FlinkUse,
 } from '@millrace/core';
 import type { tree } from '@millrace/engine';
-import { pathSql, quote, typeSql } from '../sql/text.js';
+import { Names, pathSql, quote, typeSql } from '../sql/text.js';
 
 type BoundTable = tree.TableRead['bound'];
 
@@ -18,9 +18,28 @@ export interface JobTable {
   readonly name: string;
   /** What Millrace calls its catalog. */
   readonly owner: string;
+  /** What the script calls its Flink catalog, if it is in one. */
+  readonly catalog: string;
   readonly flink: FlinkTable;
   /** Further items of its column list. */
   readonly extras: string[];
+}
+
+/** One catalog of Millrace's may be several of Flink's, as a warehouse with Paimon and Iceberg tables is. */
+export class Catalogs {
+  private readonly names = new Names();
+  private readonly known = new Map<string, string>();
+
+  constructor() {
+    this.names.take('default_catalog');
+  }
+
+  nameOf(owner: string, { catalog }: FlinkTable): string {
+    if (!catalog) return '';
+    const identity = JSON.stringify([owner, catalog.options]);
+    if (!this.known.has(identity)) this.known.set(identity, this.names.take(owner));
+    return this.known.get(identity)!;
+  }
 }
 
 /** Gives the text that stands for a secret. */
@@ -43,21 +62,21 @@ export function placeOf({ places, columns }: FlinkTable, column: string): FlinkP
   return place;
 }
 
-export function reference({ name, owner, flink: { catalog, options } }: JobTable): string {
+export function reference({ name, catalog: catalogName, flink: { catalog, options } }: JobTable): string {
   if (!catalog) return flinkName(name);
   const hints = optionList(options, () => {
     throw flinkRefusal('keep a secret in the options of a table of a catalog');
   }).join(', ');
   if (hints.includes('*/')) throw flinkRefusal("take '*/' in the options of a table of a catalog");
-  return pathSql([owner, catalog.database, catalog.table]) + (hints && ` /*+ OPTIONS(${hints}) */`);
+  return pathSql([catalogName, catalog.database, catalog.table]) + (hints && ` /*+ OPTIONS(${hints}) */`);
 }
 
-export function declaration({ name, owner, flink, extras }: JobTable, reveal: Reveal): string {
+export function declaration({ name, owner, catalog, flink, extras }: JobTable, reveal: Reveal): string {
   const block = (lines: readonly string[]): string => `(\n  ${lines.join(',\n  ')}\n)`;
   const options = (given: FlinkOptions): string =>
     block(optionList(given, (secret) => reveal(secret, owner)));
   if (flink.catalog)
-    return `CREATE CATALOG IF NOT EXISTS ${flinkName(owner)} WITH ${options(flink.catalog.options)}`;
+    return `CREATE CATALOG IF NOT EXISTS ${flinkName(catalog)} WITH ${options(flink.catalog.options)}`;
   const columns = flink.columns.map(
     ({ name, type, declaredAs, metadata }) =>
       `${flinkName(name)} ${declaredAs ?? typeSql(type)}${metadata ? ` METADATA FROM ${quote(metadata)}` : ''}`,

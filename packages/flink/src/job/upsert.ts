@@ -1,5 +1,7 @@
-import { displayName, flinkRefusal } from '@millrace/core';
+import { displayName, flinkName, flinkRefusal, type FlinkTable } from '@millrace/core';
 import { childrenOf, conjunctsOf, signatureOf, type Assigned, type tree, type Write } from '@millrace/engine';
+import { failIf } from '../sql/checks.js';
+import { Names } from '../sql/text.js';
 
 /** What a MERGE inserts, if that and replacing the row with the same key is all that it does. */
 export function upsertOf({ target, on, clauses }: Write): readonly Assigned[] {
@@ -43,6 +45,19 @@ export function upsertOf({ target, on, clauses }: Write): readonly Assigned[] {
       throw refusal(`updates ${displayName(column.name)} otherwise than it inserts it`);
   }
   return insert.assignments;
+}
+
+/** The rows of `select`, unless two have one key. A keyed sink would keep either, where a MERGE fails. */
+export function withUniqueKeys(select: string, { columns, primaryKey = [] }: FlinkTable): string {
+  const names = new Names();
+  const list = columns.map(({ name }) => flinkName(names.take(name))).join(', ');
+  const count = flinkName(names.take('rows_of_key'));
+  const check = failIf(`${count} > 1`, {
+    code: 'MERGE_TARGET_ROW_MULTIPLE_MATCHES',
+    message: `Two source rows have one key (${primaryKey.map((name) => displayName(name)).join(', ')})`,
+  });
+  const counted = `SELECT *, COUNT(*) OVER (PARTITION BY ${primaryKey.map(flinkName).join(', ')}) AS ${count}`;
+  return `SELECT ${list} FROM (\n${counted} FROM (\n${select}\n))\nWHERE ${check}`;
 }
 
 function readsTarget(expression: tree.Expression, target: tree.TableRead): boolean {

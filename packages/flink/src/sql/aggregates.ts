@@ -1,10 +1,12 @@
-import { flinkRefusal, isFloat, types } from '@millrace/core';
-import { quotient } from './arithmetic.js';
-import { asDecimal, cast, convert } from './casts.js';
+import { isFloat, types } from '@millrace/core';
+import { bounded, quotient } from './arithmetic.js';
+import { asDecimal, convert, narrowed, wholeDigits } from './casts.js';
+import { asKey, asOrdered } from './floats.js';
 import type { Arguments } from './functions.js';
+import { cast } from './text.js';
 
-/** The digits that a sum may have beyond those of its terms. */
-const SUM_DIGITS = 10;
+/** A count is a BIGINT, so a sum has at most this many digits more than its terms. */
+const COUNT_DIGITS = 19;
 
 /** Gives undefined for a call that is none of the aggregates that Flink computes alike. */
 export function aggregateCall(args: Arguments, filter: string | undefined): string | undefined {
@@ -16,24 +18,35 @@ export function aggregateCall(args: Arguments, filter: string | undefined): stri
   switch (call.name) {
     case 'count':
     case 'min':
-    case 'max':
-      return apply(call.name.toUpperCase(), convert(args.at(0), args.at(0).type ?? types.string));
+    case 'max': {
+      const value = args.at(0);
+      const prepare = call.name === 'count' ? asKey : asOrdered;
+      return apply(call.name.toUpperCase(), prepare(convert(value, value.type ?? types.string), value.type));
+    }
     case 'bool_and':
     case 'bool_or':
       return apply(call.name === 'bool_and' ? 'MIN' : 'MAX', convert(args.at(0), types.boolean));
     case 'sum':
-      // Flink sums in the operand's own type.
-      return apply('SUM', convert(args.at(0), type));
     case 'avg':
     case 'mean': {
       const value = args.at(0);
-      if (isFloat(type)) return apply('AVG', convert(value, type));
-      if (!value.type || type.kind !== 'decimal') throw flinkRefusal('average anything but numbers');
-      // Flink's average of integers is an integer.
-      const { precision, scale } = asDecimal(value.type);
-      const wholeDigits = Math.min(precision - scale + SUM_DIGITS, 38 - type.scale);
-      const sum = apply('SUM', cast(value.sql, types.decimal(38, scale)));
-      return quotient(sum, wholeDigits, `NULLIF(${apply('COUNT', value.sql)}, 0)`, type);
+      if (isFloat(type)) return apply(call.name === 'sum' ? 'SUM' : 'AVG', convert(value, type));
+      if (!value.type || !['decimal', 'bigint'].includes(type.kind))
+        throw args.refusal('of anything but numbers');
+      // Flink sums in the operand's own type, and its average of integers is an integer.
+      const term = asDecimal(value.type);
+      const total = types.decimal(38, term.scale);
+      const digits = wholeDigits(term) + COUNT_DIGITS;
+      const plain = apply('SUM', cast(value.sql, total));
+      // After an overflow Flink starts again from nothing, so no part of the sum may overflow.
+      const sql =
+        digits > wholeDigits(total)
+          ? bounded(plain, apply('SUM', `ABS(${cast(value.sql, types.double)})`), wholeDigits(total), 'a sum')
+          : plain;
+      if (type.kind !== 'decimal') return narrowed(sql, type);
+      if (call.name === 'sum') return sql;
+      const count = { sql: `NULLIF(${apply('COUNT', value.sql)}, 0)`, type: types.bigint };
+      return quotient({ sql, type: total }, count, type, digits);
     }
     default:
       return undefined;

@@ -1,17 +1,13 @@
-import {
-  flinkRefusal,
-  isFloat,
-  isInteger,
-  isNested,
-  types,
-  valueToText,
-  type DataType,
-} from '@millrace/core';
+import { flinkRefusal, isInteger, typeName, types, valueToText, type DataType } from '@millrace/core';
 import type { ExportedStatement, tree } from '@millrace/engine';
 import { aggregateCall } from './aggregates.js';
-import { cast, convert, isDateTime, type Typed } from './casts.js';
+import { convert, isDateTime, type Mode, type Typed } from './casts.js';
+import { canLookFor, commonType } from './comparisons.js';
+import { asKey, asOrdered } from './floats.js';
 import { Arguments, scalarCall } from './functions.js';
-import { at, quote } from './text.js';
+import { literal, plainLiteral } from './literals.js';
+import { at, cast, quote } from './text.js';
+import { isWholeSeconds } from './time.js';
 
 const RANKINGS = ['row_number', 'rank', 'dense_rank'];
 
@@ -20,6 +16,8 @@ export class Expressions {
   readonly slots = new Map<tree.Slot, string>();
   /** Gives the SQL for an expression that has been computed already. */
   known: (expression: tree.Expression) => string | undefined = () => undefined;
+  /** The SQL of times that no precision rounds. */
+  private readonly wholeSeconds = new Set<string>();
 
   constructor(
     private readonly statement: ExportedStatement,
@@ -29,16 +27,22 @@ export class Expressions {
   typed(expression: tree.Expression): Typed {
     const type = this.statement.typeOf(expression);
     if (!type) return { sql: 'NULL', type };
-    return {
-      type,
-      sql: this.known(expression) ?? at(expression.position, () => this.translate(expression, type)),
-    };
+    const sql = this.known(expression) ?? at(expression.position, () => this.translate(expression, type));
+    if (isDateTime(type) && isWholeSeconds(expression)) this.wholeSeconds.add(sql);
+    return { type, sql };
   }
 
-  as(expression: tree.Expression, type: DataType): string {
-    return at(expression.position, () =>
-      expression.kind === 'string' ? literal(expression.text, type) : convert(this.typed(expression), type),
-    );
+  as(expression: tree.Expression, type: DataType, mode?: Mode): string {
+    return at(expression.position, () => {
+      if (expression.kind === 'string')
+        return (
+          plainLiteral(expression.text, type) ??
+          convert({ sql: quote(expression.text), type: types.string }, type, mode)
+        );
+      const value = this.typed(expression);
+      const isWhole = this.wholeSeconds.has(value.sql) && isDateTime(type) && type.kind !== 'date';
+      return isWhole ? cast(value.sql, type) : convert(value, type, mode);
+    });
   }
 
   /** Flink has no NULL without a type. */
@@ -48,12 +52,17 @@ export class Expressions {
     return value.type ? value.sql : cast('NULL', types.string);
   }
 
+  /** A value that rows are told apart by. */
+  key(expression: tree.Expression): string {
+    return asKey(this.value(expression), this.statement.typeOf(expression));
+  }
+
   condition(expression: tree.Expression): string {
     return this.as(expression, types.boolean);
   }
 
   ordering({ expression, descending, nulls = 'LAST' }: tree.Ordering): string {
-    return `${this.value(expression)}${descending ? ' DESC' : ''} NULLS ${nulls}`;
+    return `${asOrdered(this.value(expression), this.statement.typeOf(expression))}${descending ? ' DESC' : ''} NULLS ${nulls}`;
   }
 
   private translate(expression: tree.Expression, type: DataType): string {
@@ -104,25 +113,22 @@ export class Expressions {
     }
   }
 
-  /** Leaves Flink no choice of the type that texts, dates and timestamps are compared in. */
+  /** Leaves Flink no choice of the type that values are compared in. */
   private comparable(operands: readonly tree.Expression[]): string[] {
-    const known = operands.flatMap((each) =>
-      each.kind === 'string' ? [] : (this.statement.typeOf(each) ?? []),
+    const values = operands.map((each) => this.typed(each));
+    const common = commonType(
+      values.filter((_, index) => operands[index]!.kind !== 'string'),
+      operands.some((each) => each.kind === 'string' && each.text.includes(':')),
     );
-    const widest =
-      known.find(({ kind }) => kind === 'timestamptz') ??
-      known.find(({ kind }) => kind === 'timestamp') ??
-      known.find(({ kind }) => kind !== 'string') ??
-      types.string;
-    if (isNested(widest)) throw flinkRefusal('compare arrays, maps or rows');
-    const common = isDateTime(widest) && 'precision' in widest ? { ...widest, precision: 9 } : widest;
-    return operands.map((operand) => {
-      const { sql, type } = this.typed(operand);
+    return operands.map((operand, index) => {
+      const { sql, type } = values[index]!;
       if (type?.kind === 'string' && (isInteger(common) || common.kind === 'decimal'))
         throw flinkRefusal('compare a text with a number. CAST one of them.');
-      return !type || type.kind === 'string' || (isDateTime(type) && type.kind !== common.kind)
-        ? this.as(operand, common)
-        : sql;
+      const isAlike = type && (isInteger(common) || (type.kind === common.kind && type.kind !== 'decimal'));
+      return asOrdered(
+        isAlike ? sql : this.as(operand, common, type?.kind === 'string' ? 'exact' : 'round'),
+        common,
+      );
     });
   }
 
@@ -143,6 +149,13 @@ export class Expressions {
     if (mode === 'scalar') return `(${this.subquery(query)})`;
     if (mode === 'exists') return `(EXISTS (${this.subquery(query)}))`;
     if (mode !== '=') throw flinkRefusal(`compute ${mode} ANY or ALL of a subquery`);
+    args.forEach((each, index) => {
+      const [first, second] = [each, query.slots[index]!].map((part) => this.statement.typeOf(part));
+      if (first && second && !canLookFor(first, second))
+        throw flinkRefusal(
+          `look for ${typeName(first)} among ${typeName(second)} with IN. CAST both to one exact type.`,
+        );
+    });
     const operands = args.map((each) => this.value(each)).join(', ');
     return `(${args.length > 1 ? `(${operands})` : operands} IN (${this.subquery(query)}))`;
   }
@@ -155,28 +168,14 @@ export class Expressions {
         throw flinkRefusal(
           `compute ${name} OVER this window. It takes ${RANKINGS.join(', ')}, with an ORDER BY.`,
         );
-      const keys = over.partitionBy.map((each) => this.value(each)).join(', ');
+      const keys = over.partitionBy.map((each) => this.key(each)).join(', ');
       const order = over.orderBy.map((each) => this.ordering(each)).join(', ');
       return `${name.toUpperCase()}() OVER (${keys && `PARTITION BY ${keys} `}ORDER BY ${order})`;
     }
     if (name === 'if') return this.choice(call.args, type);
+    if (name === 'nullif')
+      return `CASE WHEN ${this.comparable(call.args).join(' = ')} THEN ${cast('NULL', type)} ELSE ${this.value(call.args[0]!)} END`;
     const args = new Arguments(call, type, (each) => this.typed(each));
     return aggregateCall(args, filter && this.condition(filter)) ?? scalarCall(args);
   }
-}
-
-/** The dialects read unusual spellings differently, so only plain ones pass. */
-function literal(text: string, type: DataType): string {
-  if (type.kind === 'string') return quote(text);
-  if (type.kind === 'boolean' && /^(true|false)$/i.test(text)) return text.toUpperCase();
-  if (type.kind === 'integer' && /^-?\d{1,9}$/.test(text)) return text.startsWith('-') ? `(${text})` : text;
-  const isNumeral = isInteger(type)
-    ? /^-?\d+$/.test(text)
-    : (type.kind === 'decimal' || isFloat(type)) && /^-?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?$/i.test(text);
-  if (isNumeral) return cast(quote(text), type);
-  const [, day, clock = '00:00:00'] =
-    /^(\d{4}-\d\d-\d\d)(?:[ T](\d\d:\d\d:\d\d(?:\.\d{1,9})?)(?:Z|\+00(?::00)?)?)?$/.exec(text) ?? [];
-  if (day && isDateTime(type))
-    return type.kind === 'date' ? `DATE '${day}'` : cast(`TIMESTAMP '${day} ${clock}'`, type);
-  throw flinkRefusal(`take this spelling of a constant of type ${type.kind.toUpperCase()}`);
 }

@@ -1,9 +1,12 @@
 import { flinkRefusal, isFloat, isInteger, isNumber, typeName, types, type DataType } from '@millrace/core';
 import type { tree } from '@millrace/engine';
-import { arithmetic } from './arithmetic.js';
-import { cast, convert, isDateTime, type Typed } from './casts.js';
-import { quote } from './text.js';
-import { bucketStart, bucketWidth, intervalOf, shifted, truncated } from './time.js';
+import { arithmetic, signed } from './arithmetic.js';
+import { convert, isDateTime, type Typed } from './casts.js';
+import { checked } from './checks.js';
+import { asOrdered } from './floats.js';
+import { lower, lowerText, trimmed, upper } from './letters.js';
+import { cast, quote } from './text.js';
+import { bucketStart, bucketWidth, formatted, intervalOf, shifted, truncated, wallClock } from './time.js';
 
 /** A call's arguments, each translated when it is asked for. */
 export class Arguments {
@@ -36,9 +39,7 @@ export class Arguments {
   timestamp(index: number): string {
     const { sql, type } = this.at(index);
     if (!type || !isDateTime(type)) throw this.refusal('of anything but a date or a timestamp');
-    return type.kind === 'timestamp'
-      ? sql
-      : cast(sql, types.timestamp('precision' in type ? type.precision : 6));
+    return wallClock(sql, type);
   }
 
   word(index: number): string {
@@ -63,19 +64,26 @@ export class Arguments {
 type Rule = (args: Arguments) => string;
 
 const ofOneText =
-  (name: string): Rule =>
+  (apply: (sql: string) => string): Rule =>
   (args) => {
     if (args.length > 1) throw args.refusal('with more than one argument');
-    return `${name}(${args.text(0)})`;
+    return apply(args.text(0));
   };
 const typed =
   (rule: Rule): Rule =>
   (args) =>
     cast(rule(args), args.type);
+/** Outside a function's domain, Flink would give NaN or an infinity. */
 const ofDoubles =
-  (name: string): Rule =>
-  (args) =>
-    `${name}(${args.all(types.double).join(', ')})`;
+  (name: string, outside?: (...values: string[]) => string): Rule =>
+  (args) => {
+    const values = args.all(types.double);
+    const sql = `${name}(${values.join(', ')})`;
+    const failure = { message: `${args.call.name} is not defined for %s`, value: values[0] };
+    return outside ? checked(sql, outside(...values), failure) : sql;
+  };
+const power = ofDoubles('POWER', (base, exponent) => `${base} = 0 AND ${exponent} < 0`);
+const length = typed(ofOneText((sql) => `CHAR_LENGTH(${sql})`));
 const rounding = (name: string): Rule => typed((args) => `${name}(${args.at(0).sql})`);
 const coalesce: Rule = (args) =>
   args.length === 1 ? args.all(args.type)[0]! : `COALESCE(${args.all(args.type).join(', ')})`;
@@ -87,27 +95,27 @@ const substring: Rule = (args) =>
 const extreme =
   (name: string): Rule =>
   (args) => {
-    const values = args.all(args.type);
+    const values = args.all(args.type).map((sql) => asOrdered(sql, args.type));
     if (values.length === 1) return values[0]!;
     return `${name}(${values.map((value, index) => `COALESCE(${[value, ...values.toSpliced(index, 1)].join(', ')})`).join(', ')})`;
   };
 
 /** Flink's LIKE gives backslashes and some brackets meanings of their own, so a regular expression stands in. */
 const like =
-  (negated: boolean, flags: string): Rule =>
+  (negated: boolean, anyCase: boolean): Rule =>
   (args) => {
-    const pattern = args
-      .word(1)
+    const text = anyCase ? lower(args.text(0)) : args.text(0);
+    const pattern = (anyCase ? lowerText(args.word(1)) : args.word(1))
       .replace(/[\\^$.|?*+()[\]{}]/g, '\\$&')
       .replaceAll('_', '.')
       .replace(/%+/g, '.*');
-    return `(${negated ? 'NOT ' : ''}REGEXP(${args.text(0)}, ${quote(`(?${flags})\\A${pattern}\\z`)}))`;
+    return `(${negated ? 'NOT ' : ''}REGEXP(${text}, ${quote(`(?s)\\A${pattern}\\z`)}))`;
   };
 
 const operator =
   (symbol: string): Rule =>
   (args) => {
-    if (args.length === 1 && isNumber(args.type)) return `(${symbol} ${convert(args.at(0), args.type)})`;
+    if (args.length === 1 && isNumber(args.type)) return signed(symbol, args.at(0), args.type);
     if (isDateTime(args.type)) {
       const interval = intervalOf(args.call.args[1]!);
       if (interval) return cast(shifted(args.timestamp(0), interval, symbol === '-' ? -1 : 1), args.type);
@@ -124,23 +132,23 @@ const operator =
   };
 
 const PARTS: Readonly<Record<string, string>> = {
-  year: 'YEAR',
-  quarter: 'QUARTER',
-  month: 'MONTH',
-  day: 'DAYOFMONTH',
-  hour: 'HOUR',
-  minute: 'MINUTE',
-  second: 'SECOND',
+  year: 'u',
+  quarter: 'Q',
+  month: 'M',
+  day: 'd',
+  hour: 'H',
+  minute: 'm',
+  second: 's',
 };
 
 function part(args: Arguments, unit: string, index: number): string {
   if (!Object.hasOwn(PARTS, unit)) throw args.refusal(`for '${unit}'`);
-  return cast(`${PARTS[unit]}(${args.timestamp(index)})`, args.type);
+  return formatted(args.timestamp(index), PARTS[unit]!, args.type);
 }
 
 const SCALAR: Readonly<Record<string, Rule>> = {
   ...Object.fromEntries(['+', '-', '*', '/', '%'].map((symbol) => [symbol, operator(symbol)])),
-  abs: rounding('ABS'),
+  abs: (args) => signed('ABS', args.at(0), args.type),
   floor: rounding('FLOOR'),
   ceil: rounding('CEIL'),
   ceiling: rounding('CEIL'),
@@ -149,15 +157,14 @@ const SCALAR: Readonly<Record<string, Rule>> = {
     if (!type || isFloat(type)) throw args.refusal('of a floating-point number. CAST it to a DECIMAL.');
     return cast(`ROUND(${sql}, ${args.length > 1 ? args.whole(1, 0) : 0})`, args.type);
   },
-  sqrt: ofDoubles('SQRT'),
-  ln: ofDoubles('LN'),
+  sqrt: ofDoubles('SQRT', (value) => `${value} < 0`),
+  ln: ofDoubles('LN', (value) => `${value} <= 0`),
   exp: ofDoubles('EXP'),
-  pow: ofDoubles('POWER'),
-  power: ofDoubles('POWER'),
+  pow: power,
+  power,
 
   coalesce,
   ifnull: coalesce,
-  nullif: (args) => `NULLIF(${args.at(0).sql}, ${args.at(1).sql})`,
   greatest: extreme('GREATEST'),
   least: extreme('LEAST'),
 
@@ -169,14 +176,14 @@ const SCALAR: Readonly<Record<string, Rule>> = {
       .map((sql) => `COALESCE(${sql}, '')`)
       .join(', ')})`,
   concat_ws: (args) => `CONCAT_WS(${args.all(types.string).join(', ')})`,
-  upper: ofOneText('UPPER'),
-  lower: ofOneText('LOWER'),
-  trim: ofOneText('TRIM'),
-  ltrim: ofOneText('LTRIM'),
-  rtrim: ofOneText('RTRIM'),
-  md5: ofOneText('MD5'),
-  length: typed(ofOneText('CHAR_LENGTH')),
-  char_length: typed(ofOneText('CHAR_LENGTH')),
+  upper: ofOneText(upper),
+  lower: ofOneText(lower),
+  trim: ofOneText((sql) => trimmed(sql, 'start', 'end')),
+  ltrim: ofOneText((sql) => trimmed(sql, 'start')),
+  rtrim: ofOneText((sql) => trimmed(sql, 'end')),
+  md5: ofOneText((sql) => `MD5(${sql})`),
+  length,
+  char_length: length,
   substring,
   substr: substring,
   left: (args) => `SUBSTRING(${args.text(0)} FROM 1 FOR ${args.whole(1, 0)})`,
@@ -189,18 +196,16 @@ const SCALAR: Readonly<Record<string, Rule>> = {
   position,
   contains: (args) => `(POSITION(${args.text(1)} IN ${args.text(0)}) > 0)`,
   starts_with: (args) => `(POSITION(${args.text(1)} IN ${args.text(0)}) = 1)`,
-  '~~': like(false, 's'),
-  '!~~': like(true, 's'),
-  '~~*': like(false, 'siu'),
-  '!~~*': like(true, 'siu'),
+  '~~': like(false, false),
+  '!~~': like(true, false),
+  '~~*': like(false, true),
+  '!~~*': like(true, true),
 
   ...Object.fromEntries(
     Object.keys(PARTS).map((unit): [string, Rule] => [unit, (args) => part(args, unit, 0)]),
   ),
   date_part: (args) => part(args, args.word(0).toLowerCase(), 1),
-  date_trunc: typed((args) =>
-    cast(truncated(args.word(0).toLowerCase(), args.timestamp(1)), types.timestamp()),
-  ),
+  date_trunc: typed((args) => truncated(args.word(0).toLowerCase(), args.timestamp(1))),
   time_bucket: typed((args) => bucketStart(args.timestamp(1), bucketWidth(args.call))),
 
   array_extract(args) {

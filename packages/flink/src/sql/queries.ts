@@ -1,10 +1,11 @@
 import { flinkName, flinkRefusal, types } from '@millrace/core';
 import { childrenOf, signatureOf, type ExportedStatement, type tree } from '@millrace/engine';
 import type { Sources } from '../job/sources.js';
-import { cast, convert } from './casts.js';
+import { convert } from './casts.js';
 import { Expressions } from './expressions.js';
-import { Names } from './text.js';
-import { bucketWidth } from './time.js';
+import { asKey } from './floats.js';
+import { cast, Names } from './text.js';
+import { bucketWidth, intervalOf, intervalSql } from './time.js';
 
 type Output = tree.Select['outputs'][number];
 
@@ -12,6 +13,15 @@ type Output = tree.Select['outputs'][number];
 interface Written {
   readonly sql: string;
   readonly names: ReadonlyMap<tree.Slot, string>;
+}
+
+interface Window {
+  readonly key: tree.Call;
+  /** The grouping keys that the window alone decides. */
+  readonly bounds: readonly tree.Expression[];
+  readonly from: string;
+  readonly keys: string;
+  readonly start: string;
 }
 
 export class Queries {
@@ -83,7 +93,10 @@ export class Queries {
     const names = new Map(outputs.map(({ slot }) => [slot, flinkName(columns.take(plainName(slot)))]));
     const head = `SELECT ${select.distinct ? 'DISTINCT ' : ''}`;
     const list = (): string[] =>
-      outputs.map(({ slot, expression }) => `${expressions.value(expression)} AS ${names.get(slot)}`);
+      outputs.map(
+        ({ slot, expression }) =>
+          `${select.distinct ? expressions.key(expression) : expressions.value(expression)} AS ${names.get(slot)}`,
+      );
     const { qualify } = select;
     if (!qualify) return { names, sql: this.clauses(select, ' ', () => head + (list().join(', ') || '1')) };
 
@@ -116,16 +129,15 @@ export class Queries {
     const window = this.statement.job.checkpointInterval === undefined ? undefined : this.tumbling(select);
     const source = window?.from ?? (from && this.relation(from));
     const filter = where && `WHERE ${expressions.condition(where)}`;
+    const others = (groupBy?.keys ?? []).filter((key) => !window?.bounds.includes(key));
+    const keys = [...(window ? [window.keys] : []), ...others.map((key) => expressions.key(key))];
+    // The clauses after GROUP BY must spell a key as it does.
+    const grouped = new Map(others.map((key) => [signatureOf(key), expressions.key(key)]));
+    if (window) grouped.set(signatureOf(window.key), window.start);
     return this.knowing(
-      (part) =>
-        window && part.kind === 'call' && signatureOf(part) === signatureOf(window.key)
-          ? window.start
-          : undefined,
-      () => {
-        const keys = (groupBy?.keys ?? []).map((key) =>
-          key === window?.key ? window.keys : expressions.value(key),
-        );
-        return [
+      (part) => (grouped.size > 0 ? grouped.get(signatureOf(part)) : undefined),
+      () =>
+        [
           head(),
           source && `FROM ${source}`,
           filter,
@@ -133,29 +145,24 @@ export class Queries {
           having && `HAVING ${expressions.condition(having)}`,
         ]
           .filter(Boolean)
-          .join(separator);
-      },
+          .join(separator),
     );
   }
 
   /** In a continuous job, a `time_bucket` key is a window, which gives its rows once and then frees its state. */
-  private tumbling({
-    from,
-    groupBy,
-  }: tree.Select): { key: tree.Call; from: string; keys: string; start: string } | undefined {
-    const key = groupBy?.keys.find(
-      (each): each is tree.Call => each.kind === 'call' && each.name === 'time_bucket',
-    );
+  private tumbling({ from, groupBy }: tree.Select): Window | undefined {
+    const key = groupBy?.keys.map(bucketIn).find(Boolean);
     if (!key) return undefined;
     const [width, time] = [bucketWidth(key), key.args[1]!];
     if (from?.kind !== 'table' || time.kind !== 'column')
-      throw flinkRefusal('group a stream by time_bucket of anything but a column of its only table');
+      throw flinkRefusal('group a stream by a window over anything but a column of its only table');
     const { table, column } = this.sources.withEventTime(from.read, time.slot);
     const alias = this.mention(from.read);
-    const interval = width % 60 === 0 ? `'${width / 60}' MINUTE(4)` : `'${width}' SECOND(5)`;
+    const signature = signatureOf(key);
     return {
       key,
-      from: `TABLE(TUMBLE(TABLE ${table}, DESCRIPTOR(${column}), INTERVAL ${interval})) AS ${alias}`,
+      bounds: groupBy!.keys.filter((each) => signatureOf(bucketIn(each) ?? each) === signature),
+      from: `TABLE(TUMBLE(TABLE ${table}, DESCRIPTOR(${column}), ${intervalSql(width)})) AS ${alias}`,
       keys: `${alias}.window_start, ${alias}.window_end`,
       start: cast(`${alias}.window_start`, this.statement.typeOf(key)!),
     };
@@ -181,7 +188,9 @@ export class Queries {
           sql: (own && written.names.get(own)) ?? 'NULL',
           type: own && this.statement.typeOf(own),
         };
-        return `${convert(value, this.statement.typeOf(slot) ?? types.string)} AS ${names.get(slot)}`;
+        const type = this.statement.typeOf(slot) ?? types.string;
+        const sql = convert(value, type);
+        return `${operator === 'UNION' && all ? sql : asKey(sql, type)} AS ${names.get(slot)}`;
       });
       return `SELECT ${list.join(', ')} FROM (${written.sql})`;
     });
@@ -243,6 +252,15 @@ export class Queries {
     const list = rows.map((row) => `(${row.map(cell).join(', ')})`).join(', ');
     return `(VALUES ${list}) AS ${alias} (${slots.map((_, index) => `c${index}`).join(', ')})`;
   }
+}
+
+/** The `time_bucket` of a window's start or end. */
+function bucketIn(key: tree.Expression): tree.Call | undefined {
+  if (key.kind !== 'call') return undefined;
+  if (key.name === 'time_bucket') return key;
+  return key.name === '+' && key.args[1] && intervalOf(key.args[1])?.unit === 'SECOND'
+    ? bucketIn(key.args[0]!)
+    : undefined;
 }
 
 function plainName({ name }: tree.Slot): string {

@@ -55,6 +55,8 @@ export function typeSql(type: DataType): string {
   }
 }
 
+export const cast = (sql: string, type: DataType): string => `CAST(${sql} AS ${typeSql(type)})`;
+
 /** Gives a refusal that has no position this one. */
 export function at<Result>(position: SqlPosition | undefined, work: () => Result): Result {
   try {

@@ -24,7 +24,7 @@ export function flinkFile(
   spec: FileSpec,
   file: OpenFile | undefined,
   columns: readonly Column[],
-  { role }: FlinkUse,
+  { role, columns: used }: FlinkUse,
   context: StatementContext,
 ): FlinkTable {
   const { label, path, declared } = spec;
@@ -37,13 +37,17 @@ export function flinkFile(
     throw flinkRefusal(`find the types of ${label}. Declare it WITH ('connector' = 'filesystem').`);
   if (LOCAL_ONLY.some((key) => options[key]) || (options.encoding ?? 'utf-8') !== 'utf-8')
     throw flinkRefusal(`heed the encoding, trimming, skipped lines, or number and date formats of ${label}`);
+  const formatted = formatOptions({ ...options, format }, label);
+  const hasText = declared?.columns.some(({ name, type }) => type.kind === 'string' && used.includes(name));
+  if (format === 'csv' && hasText && !options.nullLiteral)
+    throw flinkRefusal(`tell an empty string from NULL in ${label}. Give it a 'csv.null-literal'.`);
   return {
     jars: format === 'parquet' ? PARQUET_JARS : [],
     // Hadoop's paths, which Flink follows, have no percent escapes.
     options: {
       connector: 'filesystem',
       path: decodeURIComponent(pathToFileURL(path).href),
-      ...formatOptions({ ...options, format }, label),
+      ...formatted,
     },
     columns: declared?.columns ?? columns,
   };
