@@ -72,7 +72,7 @@ services:
     <<: *java-server
     working_dir: /server
     network_mode: host
-    command: [FlinkNode, '${FLINK_PORT:-8082}', '${FLINK_GATEWAY_PORT:-8083}']
+    command: [FlinkNode, '${FLINK_PORT:-8082}', '${FLINK_GATEWAY_PORT:-8083}', '${FLINK_OUTPUT:-/dev/stdout}']
     volumes:
       - ./services/flink:/source:ro
       - ${FLINK_SHARED_DIRECTORY:-/tmp}:${FLINK_SHARED_DIRECTORY:-/tmp}

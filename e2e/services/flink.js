@@ -21,22 +21,27 @@ const ARTIFACTS = [
   ...[
     'org.apache.flink:flink-connector-jdbc:3.3.0-1.20',
     'org.postgresql:postgresql:42.7.4',
+    'com.mysql:mysql-connector-j:8.4.0',
     'org.apache.flink:flink-sql-avro-confluent-registry:1.20.0',
     'org.apache.paimon:paimon-flink-1.20:1.3.1',
     'org.apache.iceberg:iceberg-flink-runtime-1.20:1.11.0',
   ].map(alone),
-  // The connector that flink-sql-connector-kafka bundles, with its client as a jar of its own.
+  // What flink-sql-connector-kafka and flink-sql-parquet bundle, with their libraries as jars of their own.
   'org.apache.flink:flink-connector-kafka:3.4.0-1.20',
+  `org.apache.flink:flink-parquet:${FLINK}`,
   'org.apache.hadoop:hadoop-client-api:3.4.1',
   'org.apache.hadoop:hadoop-client-runtime:3.4.1',
 ];
 
 const FOLDER = join(ROOT, 'e2e/services/flink');
 
-const variables = (port) => ({ MILLRACE_TEST_FLINK_GATEWAY_URL: `http://127.0.0.1:${port}` });
+const variables = (port, output) => ({
+  MILLRACE_TEST_FLINK_GATEWAY_URL: `http://127.0.0.1:${port}`,
+  MILLRACE_TEST_FLINK_OUTPUT: output,
+});
 
 export default {
-  variables: ['MILLRACE_TEST_FLINK_GATEWAY_URL'],
+  variables: ['MILLRACE_TEST_FLINK_GATEWAY_URL', 'MILLRACE_TEST_FLINK_OUTPUT'],
   heavy: true,
   startSeconds: 300,
 
@@ -44,18 +49,25 @@ export default {
 
   async start({ installed, dir, spawn }) {
     const ports = [await freePort(), await freePort()];
+    const output = join(dir, 'printed');
     const options = [`@${join(FOLDER, 'jvm.options')}`, `-Djava.io.tmpdir=${dir}`, '-cp', installed];
-    await spawn('java', [...options, 'FlinkNode', ...ports.map(String)], {
+    await spawn('java', [...options, 'FlinkNode', ...ports.map(String), output], {
       env: { AWS_EC2_METADATA_DISABLED: 'true' },
       stopSignal: 'SIGKILL',
     });
-    return variables(ports[1]);
+    return variables(ports[1], output);
   },
 
   async compose({ up }) {
     const [cluster, gateway] = [await freePort(), await freePort()];
-    await up({ FLINK_PORT: cluster, FLINK_GATEWAY_PORT: gateway, FLINK_SHARED_DIRECTORY: tmpdir() });
-    return variables(gateway);
+    const output = join(tmpdir(), `millrace-flink-${gateway}.out`);
+    await up({
+      FLINK_OUTPUT: output,
+      FLINK_PORT: cluster,
+      FLINK_GATEWAY_PORT: gateway,
+      FLINK_SHARED_DIRECTORY: tmpdir(),
+    });
+    return variables(gateway, output);
   },
 
   async ready(env) {

@@ -5,9 +5,13 @@ import org.apache.flink.table.gateway.SqlGateway;
 import org.apache.flink.table.gateway.service.context.DefaultContext;
 import org.apache.flink.table.gateway.service.session.SessionManager;
 
-/** A Flink cluster and its SQL Gateway in one JVM, on loopback. Arguments: the cluster's port, the gateway's port. */
+/**
+ * A Flink cluster and its SQL Gateway in one JVM, on loopback. Arguments: the cluster's port, the gateway's port, and
+ * the file that print tables write to.
+ */
 public class FlinkNode {
   public static void main(String[] args) throws Exception {
+    System.setOut(new java.io.PrintStream(args[2], "UTF-8"));
     Configuration config = new Configuration();
     for (String key :
         new String[] {

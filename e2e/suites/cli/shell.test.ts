@@ -51,6 +51,26 @@ test('takes statements over several lines, times them, and goes on after an erro
   expect(await shell.status).toBe(0);
 });
 
+test('!pipeline takes a statement over several lines, prints its job, and does not run it', async () => {
+  const shell = await openShell();
+  await shell.enter(
+    "CREATE TABLE numbers (n INTEGER) WITH ('connector' = 'datagen', 'number-of-rows' = '3');",
+    /Done in/,
+  );
+  shell.type('!pipeline SELECT n\r');
+  await shell.see(/ -> /);
+  await shell.enter(
+    'FROM numbers;',
+    /\n-- A job for Apache Flink[^]*\nINSERT INTO `SINK`\r\nSELECT\r\n {2}`numbers`.`n` AS `n`\r\nFROM `numbers` AS `numbers`;\r\n/,
+  );
+  await shell.enter(
+    '!pipeline SELECT reverse(n::STRING) FROM numbers;',
+    /NOT_SUPPORTED: [^\n]*reverse[^]*\^/,
+  );
+  await shell.enter('!pipeline CREATE TABLE made (n INTEGER);', /cannot be part of a pipeline/);
+  await shell.enter('SELECT * FROM made;', /TABLE_NOT_FOUND/);
+});
+
 test('Ctrl-C cancels a statement that shows its progress, or the input, and not the shell', async () => {
   const shell = await openShell();
   shell.type(`CREATE TABLE t AS ${ENDLESS};\r`);

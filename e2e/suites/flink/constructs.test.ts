@@ -1,6 +1,6 @@
 import { beforeAll, expect, test } from '@jest/globals';
 import { tableStore } from '@millrace/table-store';
-import { useFlink } from './cluster.js';
+import { useFlink } from '../../support/flink.js';
 
 const { locally, onFlink, rows } = useFlink((warehouse) => ({
   catalogs: { lake: tableStore({ warehouse }) },
@@ -76,11 +76,15 @@ const QUERIES = {
   ),
   'CASE, casts and a filter': `${each(`CASE WHEN id > 2 THEN 'many' WHEN id > 1 THEN 'two' END`, 'CAST(amount AS INTEGER)', 'CAST(amount AS VARCHAR)', 'CAST(id > 1 AS VARCHAR)', 'coalesce(buyer, 0)', 'nullif(buyer, 1)', 'buyer IS DISTINCT FROM 1')} WHERE id IN (1, 2, -7) OR note IS NULL`,
   grouping: `SELECT buyer, count(*) AS n, count(DISTINCT note) AS notes, sum(id) AS ids, avg(id) AS mean, avg(amount) AS usual,
-    max(amount) FILTER (WHERE id > 1) AS most, bool_and(id > 1) AS later FROM orders GROUP BY buyer HAVING min(id) < 3`,
+    max(amount) FILTER (WHERE id > 1) AS most, bool_and(id > 1) AS later FROM orders GROUP BY buyer HAVING min(id) < 3 OR sum(amount) > avg(amount)`,
+  'grouping by checked values': `SELECT id % 2 + 1 AS odd, upper(left(note, 1)) AS letter, sum(amount * 2) / count(*) AS mean, sum(DISTINCT buyer) + 1 AS buyers
+    FROM orders GROUP BY 1, 2`,
   'a join and a CTE': `WITH big AS (SELECT id, buyer FROM orders WHERE id > 1) SELECT big.id, b.name FROM big FULL JOIN buyers b ON b.id = big.buyer`,
   subqueries: `SELECT id, (SELECT max(id) FROM buyers) AS top FROM orders o
     WHERE buyer IN (SELECT id FROM buyers) AND NOT EXISTS (SELECT 1 FROM buyers b WHERE b.id = o.id)`,
   'UNION, VALUES and LIMIT': `SELECT buyer, 'order' AS kind FROM orders UNION SELECT * FROM (VALUES (8, 'a'), (9, 'long')) ORDER BY buyer DESC LIMIT 3`,
+  TUMBLE: `SELECT window_start, window_end, count(*) AS n FROM TABLE(TUMBLE(TABLE orders, DESCRIPTOR(placed), INTERVAL '7' MINUTE))
+    GROUP BY window_start, window_end`,
   deduplication:
     'SELECT id, buyer FROM orders QUALIFY row_number() OVER (PARTITION BY buyer ORDER BY placed DESC) = 1',
 };

@@ -1,11 +1,10 @@
-import { mkdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, beforeAll, expect, test } from '@jest/globals';
 import { kafka } from '@millrace/connector-kafka';
 import { postgres } from '@millrace/connector-postgres';
 import { tableStore } from '@millrace/table-store';
 import { scratchDatabase } from '../../support/scratch-database.js';
-import { unique, useFlink } from './cluster.js';
+import { unique, useFlink } from '../../support/flink.js';
 
 let database: Awaited<ReturnType<typeof scratchDatabase>>;
 const topics: string[] = [];
@@ -14,7 +13,7 @@ afterAll(async () => {
   for (const name of topics) await locally(`DROP TABLE ${name}`);
   await database.drop();
 });
-const { directory, locally, onFlink, rows } = useFlink(async (directory) => {
+const { follow, locally, onFlink, rows } = useFlink(async (directory) => {
   database = await scratchDatabase();
   return {
     catalogs: {
@@ -28,9 +27,11 @@ const { directory, locally, onFlink, rows } = useFlink(async (directory) => {
   };
 });
 
-async function topic(columns: string, format = 'json') {
+async function topic(columns: string, format = 'json', partitions = 1) {
   const name = `events.default.${unique('flink')}`;
-  await locally(`CREATE TABLE ${name} (${columns}) WITH ('format' = '${format}')`);
+  await locally(
+    `CREATE TABLE ${name} (${columns}) WITH ('format' = '${format}', 'partitions' = '${partitions}')`,
+  );
   topics.push(name);
   return name;
 }
@@ -81,18 +82,6 @@ test('a tumbling window over a stream gives the groups that Millrace gives', asy
   const expected = await rows(query);
   expect(expected).toHaveLength(2);
   expect(await rows(`SELECT * FROM ${counts}`)).toEqual(expected);
-});
-
-test('datagen goes into a directory', async () => {
-  const path = join(directory, 'numbers');
-  mkdirSync(path);
-  await locally(`CREATE TABLE numbers (n BIGINT) WITH ('connector' = 'datagen', 'fields.n.kind' = 'sequence', 'fields.n.start' = '1', 'fields.n.end' = '3');
-    CREATE TABLE written (n BIGINT) WITH ('connector' = 'filesystem', 'path' = '${path}', 'format' = 'jsonl')`);
-  await onFlink('INSERT INTO written SELECT n FROM numbers');
-  await locally(
-    `CREATE TABLE parts (n BIGINT) WITH ('connector' = 'filesystem', 'path' = '${path}/part-*', 'format' = 'jsonl')`,
-  );
-  expect(await rows('SELECT n FROM parts')).toEqual(await rows('VALUES (1), (2), (3)'));
 });
 
 test('nested Avro goes into a flat topic', async () => {
@@ -167,4 +156,56 @@ test('two streams are joined, of which one has updates', async () => {
     'execution.stop-when-idle': true,
   });
   expect(await rows(`SELECT * FROM ${named}`)).toEqual(['["1","Ada","1.50"]', '["2","Grace","20.00"]']);
+});
+
+test('a job that never ends writes each window once its watermark passes, beside idle partitions', async () => {
+  const events = await topic('"KEY$id" INTEGER, seen TIMESTAMP(3), n INTEGER', 'json', 3);
+  const totals = await topic('window_start TIMESTAMP(3), window_end TIMESTAMP(3), n BIGINT');
+  const add = (...times: string[]) =>
+    locally(`INSERT INTO ${events} VALUES ${times.map((time) => `(1, '2024-01-31 ${time}', 2)`)}`);
+  const query = `SELECT window_start, window_end, sum(n) AS n
+    FROM TABLE(TUMBLE(TABLE ${events}, DESCRIPTOR(seen), INTERVAL '1' MINUTE)) GROUP BY window_start, window_end`;
+  const closedBy = (time: string) => rows(`FROM (${query}) WHERE window_end <= '2024-01-31 ${time}'`);
+  await add('10:00:10', '10:01:03', '10:00:59.999', '10:01:30');
+  await follow(
+    `INSERT INTO ${totals} ${query}`,
+    async (comesTo) => {
+      await comesTo(`SELECT * FROM ${totals}`, ['["2024-01-31T10:00:00","2024-01-31T10:01:00","4"]']);
+      await add('10:01:40', '10:03:00', '10:04:06');
+      const expected = await closedBy('10:04:00');
+      expect(expected).toHaveLength(3);
+      await comesTo(`SELECT * FROM ${totals}`, expected);
+    },
+    { 'flink.watermark-delay': '5 s' },
+  );
+});
+
+test('a job that never ends joins two topics, whichever record comes first', async () => {
+  const orders = await topic('id INTEGER, item STRING');
+  const payments = await topic('id INTEGER, amount DECIMAL(8, 2)');
+  await locally('CREATE TABLE lake.paid (item STRING, amount DECIMAL(8, 2))');
+  await locally(
+    `INSERT INTO ${orders} VALUES (1, 'tea'), (2, 'jam'); INSERT INTO ${payments} VALUES (1, 1.5), (3, 3)`,
+  );
+  const query = `SELECT item, amount FROM ${orders} JOIN ${payments} USING (id)`;
+  await follow(`INSERT INTO lake.paid ${query}`, async (comesTo) => {
+    await comesTo('SELECT * FROM lake.paid', ['["tea","1.50"]']);
+    await locally(`INSERT INTO ${orders} VALUES (3, 'egg'); INSERT INTO ${payments} VALUES (2, 2)`);
+    await comesTo('SELECT * FROM lake.paid', ['["egg","3.00"]', '["jam","2.00"]', '["tea","1.50"]']);
+  });
+});
+
+test('a MERGE of a stream keeps the last record of a key, and one of an upsert topic is refused', async () => {
+  const changes = await topic('id INTEGER, name STRING');
+  const keyed = await topic('id INTEGER, name STRING, PRIMARY KEY (id) NOT ENFORCED');
+  await database.rows('CREATE TABLE latest (id int PRIMARY KEY, name text)');
+  await locally(`INSERT INTO ${changes} VALUES (1, 'first'), (1, 'last')`);
+  const merge = (source: string) =>
+    `MERGE INTO pg.public.latest t USING ${source} s ON t.id = s.id WHEN MATCHED THEN UPDATE SET * WHEN NOT MATCHED THEN INSERT *`;
+  await onFlink(merge(changes), {
+    'execution.checkpointing.interval': '1 s',
+    'execution.stop-when-idle': true,
+  });
+  expect(await database.rows('SELECT * FROM latest')).toEqual([[1, 'last']]);
+  await expect(onFlink(merge(keyed))).rejects.toThrow('whose keys are deleted');
 });

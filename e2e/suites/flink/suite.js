@@ -1,4 +1,4 @@
 export default {
   slow: true,
-  services: ['flink', 'postgres', 'kafka', 'schema-registry'],
+  services: ['flink', 'postgres', 'mariadb', 'kafka', 'schema-registry'],
 };

@@ -3,7 +3,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { afterAll, expect, jest, test } from '@jest/globals';
 import { main } from '@millrace/cli';
-import { gateway } from './cluster.js';
+import { gateway } from '../../support/flink.js';
 
 const directory = mkdtempSync(join(tmpdir(), 'millrace-flink-'));
 const config = join(directory, 'millrace.yaml');

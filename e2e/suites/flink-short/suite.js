@@ -1,0 +1,2 @@
+/** What needs no server but Flink, and is quick enough for a short run. */
+export default { services: ['flink'] };
