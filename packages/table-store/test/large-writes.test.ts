@@ -29,6 +29,21 @@ test.each([
   expect(String(await lake.rows(`EXPLAIN ANALYZE ${all}`))).toContain('regions merged: 0');
 });
 
+test.each(['', 'ALTER TABLE $ ADD COLUMN more INT'])(
+  'files that share no keys are joined in order: %s',
+  async (change) => {
+    const t = await lake.create("(id INT, PRIMARY KEY (id) NOT ENFORCED) WITH ('write-only' = 'true')");
+    for (const start of [300_000, 0, 200_000, 100_000]) {
+      await lake.run(`INSERT INTO ${t} (id) FROM range(${start}, ${start + 50_000})`);
+      if (start === 0 && change) await lake.run(change.replace('$', t));
+    }
+    await lake.run(`CALL lake.sys.compact('${t}')`);
+    const disorder = `SELECT count(*), count(*) FILTER (WHERE id <= before) FROM (SELECT id, lag(id) OVER () AS before FROM ${t})`;
+    expect(await lake.rows(`SELECT count(*) FROM ${t}$files`)).toEqual([[1n]]);
+    expect(await lake.rows(disorder)).toEqual([[200_000n, 0n]]);
+  },
+);
+
 test.each(['', ', PRIMARY KEY (id) NOT ENFORCED'])(
   'a load of millions of rows is cut into files%s',
   async (key) => {

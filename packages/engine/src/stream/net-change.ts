@@ -100,6 +100,14 @@ export async function byKey(
         false,
       ),
     );
+  const { writer, columns } = changes.write.target.bound.table;
+  const whole = columns.every((column) => column.hidden ?? given.some((each) => each.column === column));
+  const upserts = writer!.repeatedKeys === 'replace' && whole;
+  if (upserts && !given.some(({ presence }) => presence)) {
+    const contested = `${table} GROUP BY ${groups.join(', ')} HAVING count(*) > 1 OR bool_or(${NEGATIVE})`;
+    if (!(await hasRows(run, contested))) return inOrder(changes, false);
+  }
+
   // A row is taken back by a later one that equals it, and not by any other that happens to share its key.
   const identity = [
     ...groups,
@@ -125,10 +133,7 @@ export async function byKey(
     'gone',
     ...given.flatMap(({ presence }, index) => (presence ? [`NOT p${index}`] : [])),
   ].join(' OR ');
-  const { writer, columns } = write.target.bound.table;
-  const whole = columns.every((column) => column.hidden ?? given.some((each) => each.column === column));
-  if (writer!.repeatedKeys === 'replace' && whole && !(await hasRows(run, `${net} WHERE ${incomplete}`)))
-    return write;
+  if (upserts && !(await hasRows(run, `${net} WHERE ${incomplete}`))) return write;
   const gone = columnOf(more[0]!);
   const isKey = (each: Assigned): boolean => key.some(({ slot }) => slot === each.slot);
   const others = insert.assignments.filter((each) => !isKey(each));

@@ -35,8 +35,17 @@ export function filtered(rows: string, filters: readonly Predicate[], layout: La
     : `FROM (${rows}) WHERE ${filterSql(filters, layout.fields, (name) => layout.field(name).sql)}`;
 }
 
+function shapeOf(file: DataFile, layout: Layout): string {
+  return `${file.schemaId}${formatOfFile(file.name, layout).suffix}`;
+}
+
+/** They have one schema and one format, so `readFiles` gives their rows in the files' order. */
+export function areAlike(files: readonly DataFile[], layout: Layout): boolean {
+  return files.every((file) => shapeOf(file, layout) === shapeOf(files[0]!, layout));
+}
+
 /**
- * A query of the files' rows as they are stored, in the files' order, mapped onto the view's schema. A keyed
+ * A query of the files' rows as they are stored, mapped onto the view's schema. A keyed
  * table's have `kind` and `seq` too. Keys are always taken from the value columns.
  */
 export async function readFiles(
@@ -55,7 +64,7 @@ export async function readFiles(
   }
   const masked = files.filter((file) => reading.deletions?.has(file));
   if (masked.length > 0) return withoutDeletions(view, files, masked, reading, scratch);
-  const alike = groupBy(files, (file) => `${file.schemaId}${formatOfFile(file.name, layout).suffix}`);
+  const alike = groupBy(files, (file) => shapeOf(file, layout));
   const queries: string[] = [];
   for (const group of alike.values()) queries.push(await readAlike(view, group, reading, scratch));
   return unionAll(queries);

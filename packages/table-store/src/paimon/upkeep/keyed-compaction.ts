@@ -4,7 +4,7 @@ import { matching } from '../../data/sql.js';
 import type { DataFile } from '../codec/manifest.js';
 import { overlaps, regionsOf, runsOf, type Region } from '../merge-tree/runs.js';
 import { planCompaction } from '../merge-tree/universal-compaction.js';
-import { filtered, readFiles } from '../read/file-records.js';
+import { areAlike, filtered, readFiles } from '../read/file-records.js';
 import { FileSelector } from '../read/file-selector.js';
 import { readRegions } from '../read/merged-regions.js';
 import { sqlOf } from '../schema/layout.js';
@@ -87,6 +87,9 @@ function rewriteRange(
     .map((region) => region.filter((file) => selector.keepsKeys(file)))
     .filter((region) => region.length > 0);
   const narrow = (records: string): string => filtered(records, filters, layout);
+  // Files that share no keys are only joined end to end.
+  const sorted =
+    rivals.length === 0 && inRange.every((region) => region.length === 1) && areAlike(inRange.flat(), layout);
   return Scratch.use(context.runtime, async (scratch) => {
     let rows = await readRegions(view, inRange, { fields: layout.fields, keepRetractions, narrow }, scratch);
     if (rivals.length > 0) {
@@ -99,6 +102,7 @@ function rewriteRange(
       level,
       purpose: 'rewrite',
       expectedSize,
+      sorted,
     });
   });
 }
