@@ -10,6 +10,9 @@ import type { FileSystem } from '@millrace/table-store';
 import { temporaryDirectory } from '../../packages/table-store/test/support.js';
 
 const { env } = process;
+// Without these, the SDK would look for a region and keys elsewhere, and then go to Amazon.
+for (const name of ['ENDPOINT', 'BUCKET', 'ACCESS_KEY', 'SECRET_KEY'])
+  if (!env[`MILLRACE_TEST_S3_${name}`]) throw new Error(`MILLRACE_TEST_S3_${name} is not set`);
 export const ENDPOINT = env.MILLRACE_TEST_S3_ENDPOINT!;
 export const KEYS = {
   's3.access-key': env.MILLRACE_TEST_S3_ACCESS_KEY!,

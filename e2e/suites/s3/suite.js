@@ -1,5 +1,4 @@
 export default {
-  slow: true,
   services: ['s3'],
   build: true,
   prepare: () => ({ AWS_EC2_METADATA_DISABLED: 'true' }),

@@ -44,7 +44,7 @@ export interface LockState {
 }
 
 /** The exceptions that are told apart. */
-export type Refusal = 'missing' | 'exists' | 'invalid';
+export type Refusal = 'missing' | 'exists';
 
 export interface Method<Arguments, Result> {
   readonly name: string;
@@ -105,12 +105,12 @@ export const API = {
 
   listDatabases: method('get_all_databases', {}, strings),
   getDatabase: method('get_database', { name: [1, string] }, database, { 1: 'missing' }),
-  createDatabase: method('create_database', { database: [1, database] }, undefined, { 1: 'exists' }),
+  createDatabase: method('create_database', { database: [1, database] }),
   dropDatabase: method(
     'drop_database',
     { name: [1, string], deleteData: [2, bool], cascade: [3, bool] },
     undefined,
-    { 1: 'missing', 2: 'invalid' },
+    { 1: 'missing' },
   ),
 
   listTables: method('get_all_tables', { schema: [1, string] }, strings),

@@ -143,9 +143,10 @@ export class HiveMetastore implements Metastore {
     const expected = metadataLocation(hive);
     if (expected === undefined) return this.registry.create(next, isMade);
     try {
-      // Iceberg's writers can be told to rely on this condition, and to take no lock.
+      // Other writers then rely on this condition, and take no lock. Not every metastore's database can check it.
+      const isLockless = hive.parameters?.['engine.hive.lock-enabled']?.toLowerCase() === 'false';
       const condition = { expected_parameter_key: 'metadata_location', expected_parameter_value: expected };
-      await this.registry.alter(hive, next, isMade, condition);
+      await this.registry.alter(hive, next, isMade, isLockless ? condition : {});
       return true;
     } catch (error) {
       if (messageOf(error).includes('The table has been modified')) return false;

@@ -1,5 +1,5 @@
 import { displayName, MillraceError, type Properties, type TableName } from '@millrace/core';
-import { API, type HiveTable } from './api.js';
+import { API, type HiveTable, type Refusal } from './api.js';
 import { isUnknownOutcome, refusalOf, type HiveClient } from './client.js';
 import { hadoopPath } from './parameters.js';
 
@@ -19,7 +19,7 @@ export function checkHiveName(kind: 'schema' | 'table', name: string): void {
   );
 }
 
-function unless<T>(refusal: string, fallback: T): (error: unknown) => T {
+function unless<T>(refusal: Refusal, fallback: T): (error: unknown) => T {
   return (error) => {
     if (refusalOf(error) === refusal) return fallback;
     throw error;
@@ -44,7 +44,9 @@ export class Registry {
   /** Gives false if it exists already. */
   async createDatabase(name: string, properties: Properties): Promise<boolean> {
     checkHiveName('schema', name);
-    if (await this.client.ask(API.getDatabase, { name }).catch(unless('missing', false))) return false;
+    const exists = (): Promise<boolean> =>
+      this.client.ask(API.getDatabase, { name }).then(() => true, unless('missing', false));
+    if (await exists()) return false;
     const { comment: description, owner = this.client.options.user, ...parameters } = properties;
     if ('location' in parameters)
       throw new MillraceError(
@@ -53,7 +55,13 @@ export class Registry {
       );
     const location = hadoopPath(this.directoryOf(name));
     const database = { name, description, location, parameters, owner, ownerType: OWNED_BY_USER };
-    return this.client.change(API.createDatabase, { database }).then(() => true, unless('exists', false));
+    try {
+      await this.client.change(API.createDatabase, { database });
+      return true;
+    } catch (error) {
+      if (await exists().catch(() => false)) return isUnknownOutcome(error);
+      throw error;
+    }
   }
 
   async dropDatabase(name: string): Promise<void> {
@@ -95,13 +103,19 @@ export class Registry {
   async create(table: HiveTable, isMade: (found: HiveTable) => boolean): Promise<boolean> {
     await this.createDatabase(table.schema, {});
     const creating = this.client.change(API.createTable, { table });
-    return this.settle(creating, table, (found) => !!found && isMade(found)).then(
-      () => true,
-      unless('exists', false),
-    );
+    try {
+      await this.settle(creating, table, (found) => !!found && isMade(found));
+      return true;
+    } catch (error) {
+      if (refusalOf(error) === 'exists') return false;
+      // The loser of a close race gets the error of the metastore's database.
+      const found = await this.table(table).catch(() => undefined);
+      if (found) return isMade(found);
+      throw error;
+    }
   }
 
-  /** `next` may have another name. `conditions` are checked by Hive 4, and ignored by Hive 3. */
+  /** `next` may have another name. Hive 3 ignores `conditions`. */
   alter(
     { schema, table }: TableName,
     next: HiveTable,
