@@ -59,7 +59,8 @@ export class Connection {
           try {
             resolve(readReply(new Input(received), method));
           } catch (error) {
-            if (!(error instanceof Incomplete)) fail(error as Error);
+            if (!(error instanceof Incomplete))
+              fail(error instanceof Error ? error : new Error(String(error)));
           }
         };
         this.listener = { data, fail };

@@ -71,7 +71,7 @@ export class HiveMetastore implements Metastore {
       await this.changing(entry, signal, (hive) => this.registry.alter(hive, describe(hive), () => false));
       return true;
     }
-    let made = false;
+    let made: boolean;
     try {
       const hive = describe(this.registry.blank(entry.name));
       made = await this.registry.create(hive, (found) => this.isPaimonTable(found, entry));
