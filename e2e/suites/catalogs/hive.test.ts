@@ -39,6 +39,11 @@ const registered = async (table: string, schema = 'default') => (await registry.
 const locksOn = async (table: string) =>
   (await client.ask(API.showLocks, { request: inDefault(table) })).locks;
 
+/** Resolves when a second writer waits for the table's lock. */
+async function queuedFor(table: string) {
+  while ((await locksOn(table)).length < 2) await setTimeout(50);
+}
+
 describe("Java's Hive catalogs", () => {
   const lake = useLake(HIVE);
 
@@ -149,19 +154,16 @@ describe.each(['paimon', 'iceberg'])('%s', (format) => {
   test('a commit waits for the lock, gives up or is cancelled, and leaves no lock behind', async () => {
     const t = await create();
     const insert = `INSERT INTO ${t} VALUES (1, 1)`;
-    const queued = async () => {
-      while ((await locksOn(t)).length < 2) await setTimeout(50);
-    };
     const [waiting] = await TableLock.during(client, inDefault(t), signal, async () => {
       await expect(lake.open({ 'metastore.lock-timeout': '200 ms' }).run(insert)).rejects.toMatchObject(
         failure('LOCK_TIMEOUT'),
       );
       const cancel = new AbortController();
-      void queued().then(() => cancel.abort());
+      void queuedFor(t).then(() => cancel.abort());
       await expect(lake.run(insert, { signal: cancel.signal })).rejects.toMatchObject(failure('CANCELLED'));
       expect(await locksOn(t)).toHaveLength(1);
       const last = lake.open().run(insert);
-      await queued();
+      await queuedFor(t);
       expect(await lake.rows(`FROM ${t}`)).toEqual([]);
       return [last];
     });
@@ -233,14 +235,13 @@ describe('the lock', () => {
   test('does not let a Paimon commit go by a name that the table has lost', async () => {
     const t = fresh();
     await lake.run(`CREATE TABLE ${t} ${KEYLESS}`);
-    const columns = ['id', 'n'].map((name) => ({ name, type: types.integer }));
-    async function* incoming() {
-      yield { id: 1, n: 1 };
-      await lake.open().run(`ALTER TABLE ${t} RENAME TO ${t}_new`);
-    }
-    await expect(
-      lake.run(`INSERT INTO ${t} FROM incoming`, { tables: { incoming: { rows: incoming(), columns } } }),
-    ).rejects.toMatchObject(failure('TABLE_NOT_FOUND', 'dropped or renamed'));
+    const [waiting] = await TableLock.during(client, inDefault(t), signal, async () => {
+      const insert = lake.run(`INSERT INTO ${t} VALUES (1, 1)`).catch((error) => error);
+      await queuedFor(t);
+      await registry.alter(inDefault(t), { ...(await registered(t)), table: `${t}_new` }, () => false);
+      return [insert];
+    });
+    expect(await waiting).toMatchObject(failure('TABLE_NOT_FOUND', 'dropped or renamed'));
     expect(await lake.rows(`FROM ${t}_new`)).toEqual([]);
   });
 });
