@@ -63,14 +63,12 @@ test('a MERGE of a few rows does what it does among many', async () => {
       .catch((error) => error.code);
     return [result, await rowsOf(db, 'SELECT * FROM t')];
   };
-  const rows = fc
-    .constantFrom(...CELLS)
-    .chain((cells) =>
-      fc.array(fc.record({ id: fc.nat(5), v: fc.constantFrom<any>(...cells) }), {
-        minLength: 1,
-        maxLength: 2,
-      }),
-    );
+  const rows = fc.constantFrom(...CELLS).chain((cells) =>
+    fc.array(fc.record({ id: fc.nat(5), v: fc.constantFrom<any>(...cells) }), {
+      minLength: 1,
+      maxLength: 2,
+    }),
+  );
   let applied = 0;
   await fc.assert(
     fc.asyncProperty(

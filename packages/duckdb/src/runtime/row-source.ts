@@ -46,7 +46,7 @@ export function rowSource(
   }
   async function* text(): AsyncGenerator<TextPage> {
     if (!printed || !columns.every(isPrintedPlainly)) yield* pagesOf(textSql()) as AsyncIterable<TextPage>;
-    else if (rowCount > 0) yield pageOfRows(printed, columns.length) as TextPage;
+    else if (rowCount > 0) yield pageOfRows(printed, columns.length);
   }
 
   async function* encoded(): AsyncGenerator<Uint8Array> {

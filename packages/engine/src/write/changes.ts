@@ -22,7 +22,6 @@ export interface ChangeSet {
  * reach the target in the order in which it gave its rows, and inserts in the source's order.
  */
 export async function computeChanges(run: Run, inputs: ChangeInputs): Promise<ChangeSet> {
-  const { runtime } = run;
   const { write, compilation, rowId } = inputs;
   const branches = branchesOf(write);
   const keys = joinKeysOf(write)
