@@ -21,7 +21,7 @@ export default {
     await writeFile(join(dir, 'millrace.yaml'), JSON.stringify({ catalogs }));
 
     const load = (filter) => ({
-      name: 'Millrace, into a lake table',
+      name: 'Millrace, into the lake',
       before: () => rm(warehouse, { recursive: true, force: true }),
       command: millrace(
         'sql',

@@ -64,6 +64,7 @@ export default {
         title: `Merged read of ${figure(rows)} rows and four runs of ${figure(updates)}`,
         headline: true,
         atMost: 0.33,
+        runs: 9,
         subject: { name: 'Millrace', run: () => lake.totals('merged'), rows: (totals) => totals },
         peer: {
           name: java.name,

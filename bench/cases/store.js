@@ -38,7 +38,7 @@ async function mergedRead({ size, compare }, lake) {
     await compare({
       title,
       atMost,
-      runs: 5,
+      runs: 15,
       subject: { name: 'millrace', run: () => lake.totals('merged'), rows: (result) => result },
       // A plain scan also gives the records that were replaced, so it is checked by their number.
       peer: {

@@ -16,7 +16,7 @@ types = {"id": pa.int64(), "name": pa.string(), "balance": pa.decimal128(12, 2),
 @dlt.resource(
     name=table,
     primary_key="id",
-    write_disposition={"disposition": "merge", "strategy": os.environ.get("STRATEGY", "upsert")},
+    write_disposition="merge",
     columns={"closed": {"hard_delete": True}},
 )
 def changes():
