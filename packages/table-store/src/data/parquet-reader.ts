@@ -26,14 +26,14 @@ export function readParquet(
 }
 
 /**
- * The same for flat columns that every file has, and with no `file_index` or `file_row_number`. Given no schema,
+ * A query of flat columns that every file has. Given no schema,
  * DuckDB knows the number of rows and the statistics as it plans, and so picks the side of a join to hash.
  */
-export function readFlatParquet(localPaths: readonly string[], columns: readonly ParquetColumn[]): string {
+export function selectFlatParquet(localPaths: readonly string[], columns: readonly ParquetColumn[]): string {
   const values = columns.map(
     ({ from, as, duckType }) => `CAST(p.${quoteIdentifier(String(from))} AS ${duckType}) AS ${as}`,
   );
-  return `(SELECT ${values.join(', ')} FROM read_parquet(${parquetPathList(localPaths)}, hive_partitioning = false) AS p)`;
+  return `SELECT ${values.join(', ')} FROM read_parquet(${parquetPathList(localPaths)}, hive_partitioning = false) AS p`;
 }
 
 /** DuckDB takes each path for a pattern. */

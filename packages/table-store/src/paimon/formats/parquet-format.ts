@@ -1,9 +1,9 @@
-import { MillraceError, types, type DataType } from '@millrace/core';
+import { MillraceError, types, type Column, type DataType } from '@millrace/core';
 import { duckType, failure } from '@millrace/duckdb';
-import { readFlatParquet, readParquet } from '../../data/parquet-reader.js';
+import { readParquet, selectFlatParquet } from '../../data/parquet-reader.js';
 import { encodeParquet } from '../../data/parquet-writer.js';
 import { OPTIONS } from '../schema/options.js';
-import type { DataFormat } from './data-format.js';
+import type { DataFormat, LocalDataFile, StoredColumn } from './data-format.js';
 import { mapLeafTypes, someLeaf } from './nested-sql.js';
 
 const timestampDigits = (type: DataType): number | undefined =>
@@ -22,6 +22,17 @@ const FLAT = new Set([
   'date',
 ]);
 const hasNanos = (type: DataType): boolean => timestampDigits(type)! > 6;
+
+export function isFlat({ name, type }: Column): boolean {
+  return /^\w+$/.test(name) && FLAT.has(type.kind);
+}
+
+export function selectFlat(files: readonly LocalDataFile[], columns: readonly StoredColumn[]): string {
+  return selectFlatParquet(
+    files.map(({ localPath }) => localPath),
+    columns.map(({ name, as, type }) => ({ from: name, as, duckType: duckType(type) })),
+  );
+}
 
 /** Java takes a timestamp's unit from its declared precision, and a time as 32 bits of milliseconds. */
 export const parquetFormat: DataFormat = {
@@ -48,8 +59,8 @@ export const parquetFormat: DataFormat = {
   async read(files, columns, _, numbered) {
     // Java annotates a time and DuckDB cannot, so only a text can hold both forms.
     const asRead = (leaf: DataType): DataType => (leaf.kind === 'time' ? types.string : leaf);
-    const isFlat = !numbered && columns.every(({ name, type }) => /^\w+$/.test(name) && FLAT.has(type.kind));
-    return (isFlat ? readFlatParquet : readParquet)(
+    if (!numbered && columns.every(isFlat)) return `(${selectFlat(files, columns)})`;
+    return readParquet(
       files.map(({ localPath }) => localPath),
       columns.map(({ name, as, type }) => ({
         from: name,

@@ -5,7 +5,9 @@ import { filterSql } from '../../data/filters.js';
 import type { Scratch } from '../../data/scratch.js';
 import { matching, unionAll } from '../../data/sql.js';
 import type { DataFile } from '../codec/manifest.js';
+import type { LocalDataFile } from '../formats/data-format.js';
 import { formatOfFile } from '../formats/data-formats.js';
+import { isFlat, parquetFormat, selectFlat } from '../formats/parquet-format.js';
 import type { Field, Layout } from '../schema/layout.js';
 import type { TableView } from '../table-view.js';
 import { evolve } from './evolve.js';
@@ -81,16 +83,31 @@ export function readNumberedFiles(
   return readFiles(view, files, { fields, numberOf: (file) => numbers.get(file)! }, scratch);
 }
 
-async function readAlike(
+/**
+ * A query of just these fields, if the files hold them as they are to be read. It is one SELECT, since DuckDB
+ * moves a query's expressions into the Parquet scan through no more than one.
+ */
+export async function selectAsStored(
   view: TableView,
   files: readonly DataFile[],
-  { fields, numberOf }: FileReading,
+  fields: readonly Field[],
   scratch: Scratch,
-): Promise<string> {
-  const { layout, metadata, context } = view;
-  const written =
-    files[0]!.schemaId === layout.id ? layout : await metadata.schemas.layout(files[0]!.schemaId);
-  const format = formatOfFile(files[0]!.name, layout);
+): Promise<string | undefined> {
+  const { layout } = view;
+  const isCurrent = (file: DataFile): boolean =>
+    file.schemaId === layout.id && formatOfFile(file.name, layout) === parquetFormat;
+  if (files.length === 0 || fields.length === 0 || !files.every(isCurrent) || !fields.every(isFlat))
+    return undefined;
+  const columns = fields.map(({ name, type, sql }) => ({ name, type, as: sql }));
+  return selectFlat(await borrow(view, layout, files, scratch), columns);
+}
+
+async function borrow(
+  { metadata, context }: TableView,
+  written: Layout,
+  files: readonly DataFile[],
+  scratch: Scratch,
+): Promise<LocalDataFile[]> {
   const sized = files.map((file) => ({
     path: written.pathOf(file),
     size: file.size,
@@ -98,6 +115,20 @@ async function readAlike(
   }));
   const borrowed = await metadata.site.fileSystem.borrow(sized, context.signal);
   scratch.defer(() => borrowed.release());
+  return sized.map((file, index) => ({ ...file, localPath: borrowed.localPaths[index]! }));
+}
+
+async function readAlike(
+  view: TableView,
+  files: readonly DataFile[],
+  { fields, numberOf }: FileReading,
+  scratch: Scratch,
+): Promise<string> {
+  const { layout, metadata } = view;
+  const written =
+    files[0]!.schemaId === layout.id ? layout : await metadata.schemas.layout(files[0]!.schemaId);
+  const format = formatOfFile(files[0]!.name, layout);
+  const local = await borrow(view, written, files, scratch);
 
   const stored = written.fields.filter(({ id }) => fields.some((field) => field.id === id));
   const columns = (stored.length > 0 ? stored : written.fields.slice(0, 1)).map(({ name, type, sql }) => ({
@@ -127,7 +158,6 @@ async function readAlike(
       : `[${numbers.join(', ')}][${index} + 1]`;
     values.push(`${number} AS file`, 'file_row_number AS pos');
   }
-  const local = sized.map((file, index) => ({ ...file, localPath: borrowed.localPaths[index]! }));
   return `SELECT ${values.join(', ')} FROM ${await format.read(local, columns, scratch, numberOf !== undefined)}`;
 }
 

@@ -18,7 +18,7 @@ import type { Snapshot } from '../metadata/snapshots.js';
 import { sqlOf, type Field } from '../schema/layout.js';
 import type { TableView } from '../table-view.js';
 import { readDeletions } from './deletions.js';
-import { filtered, readFiles } from './file-records.js';
+import { filtered, readFiles, selectAsStored } from './file-records.js';
 import { FileSelector } from './file-selector.js';
 import { readRegions } from './merged-regions.js';
 import { planScan, type ScanPlan } from './scan-plan.js';
@@ -112,6 +112,12 @@ export class TableReader {
       .map((name) => (isPlace(name) ? name.slice(1) : layout.field(name).sql))
       .join(', ');
 
+    const needsMerge =
+      layout.keyed && plan.regions.some((region) => region.length > 1 || region[0]!.mayRetract);
+    if (!needsMerge && filters.length === 0 && deletions.size === 0 && fields.length === columns.length) {
+      const plain = await selectAsStored(this.view, files, fields, scratch);
+      if (plain) return plain;
+    }
     if (!layout.keyed) {
       const numberOf = columns.some(isPlace) ? (file: DataFile): number => this.numberOf(file) : undefined;
       return `SELECT ${selected} FROM (${this.where(await readFiles(this.view, files, { fields, deletions, numberOf }, scratch), filters)})`;

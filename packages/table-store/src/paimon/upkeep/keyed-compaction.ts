@@ -16,6 +16,8 @@ import { keyRanges, type KeyRange } from './key-ranges.js';
 
 /** A file of this part of the target size is not worth rewriting. */
 export const LARGE_ENOUGH = 0.7;
+/** The same as writes go on. Under rising keys each row would else be rewritten more often as the table grows. */
+const LARGE_ENOUGH_FOR_NOW = 0.05;
 
 export async function compactKeyedBucket(
   view: TableView,
@@ -45,7 +47,8 @@ export async function compactKeyedBucket(
   const isClean = ([file, ...others]: Region): boolean =>
     others.length === 0 && (keepRetractions || !file!.mayRetract) && rivalsOf([file!]).length === 0;
   const staysWhole = (region: Region): boolean =>
-    isClean(region) && region[0]!.size >= LARGE_ENOUGH * layout.targetFileSize;
+    isClean(region) &&
+    region[0]!.size >= (full ? LARGE_ENOUGH : LARGE_ENOUGH_FOR_NOW) * layout.targetFileSize;
 
   for (const stretch of stretches(
     regionsOf(
