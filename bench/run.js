@@ -1,10 +1,10 @@
 // npm run bench -- [NAME…] [--smoke] [--runs N] [--part NAME] [--chart FILE]
-import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
+import { mkdtempSync, rmSync } from 'node:fs';
 import { availableParallelism, cpus, tmpdir, totalmem } from 'node:os';
 import { join } from 'node:path';
 import { parseArgs } from 'node:util';
 import { build, command, discover, UsageError } from '@millrace/e2e';
-import { drawChart } from './runner/chart.js';
+import { updateChart } from './runner/chart.js';
 import { benchTools } from './runner/tools.js';
 
 function readArguments() {
@@ -37,13 +37,9 @@ await command(async (services) => {
 
   const memory = `${Math.round(totalmem() / 2 ** 30)} GiB`;
   console.log(`Node ${process.version}, ${availableParallelism()} cores of ${cpus()[0]?.model}, ${memory}`);
-  const headlines = [];
   const tools = benchTools({
     parts,
-    onHeadline(comparison) {
-      headlines.push(comparison);
-      if (chart) writeFileSync(chart, drawChart(headlines));
-    },
+    onHeadline: chart && ((comparison) => updateChart(chart, comparison)),
     smoke,
     runs,
     scratch,

@@ -75,6 +75,7 @@ export default {
           { ...byHand, atMost: 1.1 },
           ...(await otherTools(database, { dir, file, outcomes })).map(side),
         ],
+        runs: 5,
         warmups: 0,
       });
       await compare({

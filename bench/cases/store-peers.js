@@ -27,7 +27,7 @@ function startPeer(name, program, args) {
 }
 
 export default {
-  async run({ dir, size, compare }) {
+  async run({ dir, size, compare, isChosen }) {
     const installed = await paimonSuite.install();
     const classpath = await compileJava(
       [join(import.meta.dirname, '../peers/PaimonBench.java')],
@@ -51,12 +51,13 @@ export default {
         ...writing(peer.name, 'theirs', () => peer.ask(`write ${commits} ${count} ${pathOf('theirs')}`)),
         atMost,
       });
-      await compare({
-        title: `${commits} commits of ${figure(count)} keyed records into a lake table`,
-        headline: true,
-        subject: writing('Millrace', 'ours', () => lake.writeCommits('ours', commits, count)),
-        peers: [theirs(java, 0.33), theirs(python, 1)],
-      });
+      if (isChosen('write'))
+        await compare({
+          title: `${commits} commits of ${figure(count)} keyed records into a lake table`,
+          headline: true,
+          subject: writing('Millrace', 'ours', () => lake.writeCommits('ours', commits, count)),
+          peers: [theirs(java, 0.33), theirs(python, 1)],
+        });
 
       const [rows, updates] = [size(10_000_000), size(250_000)];
       await lake.loadWithUpdates('merged', rows, updates);

@@ -1,9 +1,19 @@
+import { existsSync, readFileSync, writeFileSync } from 'node:fs';
+
 const [WIDTH, LABELS, BAR, ROW, HEADING] = [760, 220, 440, 24, 40];
 
 const escape = (text) => text.replace(/[&<>]/g, (character) => `&#${character.charCodeAt(0)};`);
 
+/** Draws a comparison into the chart in `file`, in place of the one with its title. The others stay. */
+export function updateChart(file, comparison) {
+  const [, stored = '[]'] =
+    (existsSync(file) && /<!\[CDATA\[(.*)\]\]>/.exec(readFileSync(file, 'utf8'))) || [];
+  const byTitle = new Map([...JSON.parse(stored), comparison].map((each) => [each.title, each]));
+  writeFileSync(file, drawChart([...byTitle.values()]));
+}
+
 /** An SVG with a group of bars for each comparison, the subject's first. Each group has its own scale. */
-export function drawChart(comparisons) {
+function drawChart(comparisons) {
   const shapes = [];
   let y = 0;
   for (const { title, sides } of comparisons) {
@@ -22,6 +32,7 @@ export function drawChart(comparisons) {
   }
   return `<svg xmlns="http://www.w3.org/2000/svg" width="${WIDTH}" height="${y + 12}" role="img" font-family="sans-serif" font-size="13" fill="#1f2328">
 <title>Median seconds of Millrace and its peers. Shorter is better.</title>
+<metadata><![CDATA[${JSON.stringify(comparisons)}]]></metadata>
 <rect width="100%" height="100%" rx="6" fill="#fff"/>
 ${shapes.join('\n')}
 </svg>

@@ -61,7 +61,10 @@ export function benchTools({ smoke, runs: chosenRuns, scratch, print, onMiss, on
         print(`  beside ${each.name}: same rows, time ratio ${ratio.toFixed(2)}${judged}`);
       });
       if (headline)
-        onHeadline?.({ title, sides: sides.map(({ name }, i) => ({ name, seconds: summaries[i].seconds })) });
+        onHeadline?.({
+          title,
+          sides: sides.map(({ name }, i) => ({ name, seconds: Number(summaries[i].seconds.toPrecision(3)) })),
+        });
       return {
         ratio: theirs && ours.seconds / theirs.seconds,
         seconds: { subject: ours.seconds, peer: theirs?.seconds },

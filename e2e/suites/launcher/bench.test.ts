@@ -1,7 +1,8 @@
-import { mkdtempSync, rmSync } from 'node:fs';
+import { mkdtempSync, readFileSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { afterAll, expect, test } from '@jest/globals';
+import { updateChart } from '../../../bench/runner/chart.js';
 import { benchTools } from '../../../bench/runner/tools.js';
 
 const scratch = mkdtempSync(join(tmpdir(), 'millrace-bench-test-'));
@@ -34,4 +35,14 @@ test('a missed target is reported', () => {
   report({ title: 'files', value: 3, atMost: 3 });
   report({ title: 'files', value: 4, atMost: 3 });
   expect(misses).toBe(1);
+});
+
+test('a chart takes a new comparison in place of the old one, and keeps the others', () => {
+  const file = join(scratch, 'chart.svg');
+  const draw = (title, seconds) => updateChart(file, { title, sides: [{ name: 'a & b', seconds }] });
+  draw('first', 1);
+  draw('second', 2);
+  draw('first', 3);
+  const texts = [...readFileSync(file, 'utf8').matchAll(/>([^<]+)<\/text>/g)].map(([, text]) => text);
+  expect(texts).toEqual(['first', 'a &#38; b', '3.00 s', 'second', 'a &#38; b', '2.00 s']);
 });
