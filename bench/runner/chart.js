@@ -1,6 +1,6 @@
 import { existsSync, readFileSync, writeFileSync } from 'node:fs';
 
-const [WIDTH, LABELS, BAR, ROW, HEADING] = [760, 220, 440, 24, 40];
+const [WIDTH, LABELS, BAR, ROW, HEADING] = [780, 236, 440, 24, 40];
 
 const escape = (text) => text.replace(/[&<>]/g, (character) => `&#${character.charCodeAt(0)};`);
 

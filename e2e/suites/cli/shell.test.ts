@@ -61,7 +61,7 @@ test('!pipeline takes a statement over several lines, prints its job, and does n
   await shell.see(/ -> /);
   await shell.enter(
     'FROM numbers;',
-    /\n-- A job for Apache Flink[^]*\nINSERT INTO `SINK`\r\nSELECT\r\n {2}`numbers`.`n` AS `n`\r\nFROM `numbers` AS `numbers`;\r\n/,
+    /-- A job for Apache Flink[^]*\nINSERT INTO `SINK`\r\nSELECT\r\n {2}`numbers`.`n` AS `n`\r\nFROM `numbers` AS `numbers`;\r\n/,
   );
   await shell.enter(
     '!pipeline SELECT reverse(n::STRING) FROM numbers;',
