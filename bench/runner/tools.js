@@ -66,7 +66,6 @@ export function benchTools({ smoke, runs: chosenRuns, scratch, print, onMiss, on
           sides: sides.map(({ name }, i) => ({ name, seconds: Number(summaries[i].seconds.toPrecision(3)) })),
         });
       return {
-        ratio: theirs && ours.seconds / theirs.seconds,
         seconds: { subject: ours.seconds, peer: theirs?.seconds },
         megabytes: { subject: ours.megabytes, peer: theirs?.megabytes },
       };

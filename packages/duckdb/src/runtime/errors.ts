@@ -38,7 +38,7 @@ const CODES: Readonly<Record<string, ErrorCode>> = {
   INTERRUPT: 'CANCELLED',
 };
 
-/** The Parquet reader has no type of error of its own. */
+/** The Parquet reader reports these under types that other errors have too. */
 const DAMAGED_PARQUET =
   /^(No magic bytes found|Footer length error|TProtocolException|don't know what type)|^Failed to read (Parquet )?file .*(decompression fail|corrupt)/is;
 

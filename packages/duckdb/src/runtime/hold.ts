@@ -10,7 +10,10 @@ const nameOf = (type: DuckDBType): string => type.alias ?? type.toString();
 
 /** Runs a query, and gives its rows. Undefined if they are too many, too long or of other types. */
 export async function hold(connection: DuckDBConnection, query: string): Promise<HeldRows | undefined> {
-  const result = await runQuery(connection, `SELECT *, CAST(COLUMNS(*) AS VARCHAR) FROM (${query})`);
+  const result = await runQuery(
+    connection,
+    `SELECT *, CAST(COLUMNS(*) AS VARCHAR) FROM (${query}) LIMIT ${MOST_HELD_ROWS + 1}`,
+  );
   try {
     const width = result.columnCount / 2;
     const columns = Array.from({ length: width }, (_, index) => ({

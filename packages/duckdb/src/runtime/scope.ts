@@ -76,7 +76,7 @@ export class Scope implements SqlRuntime {
     });
   }
 
-  /** Runs a query whose result fits in memory, and gives its rows if they are few. Undefined if they need a table. */
+  /** Runs a query, and gives its rows if they are few. Undefined if they need a table. */
   hold(sql: string): Promise<HeldRows | undefined> {
     return this.withConnection(this.signal, (connection) => hold(connection, sql));
   }

@@ -28,21 +28,16 @@ export async function* segments(bytes: AsyncIterable<Uint8Array>, size: number):
   if (length > 0) yield buffer.subarray(0, length);
 }
 
-/** The buffer starts with a row, so a line feed ends one if an even number of quotes comes before it. */
 function endOfLastRow(csv: Buffer): number {
   if (!csv.includes(QUOTE)) return csv.lastIndexOf(LINE_FEED) + 1;
-  let end = 0;
-  let quoted = false;
-  for (let index = 0; index < csv.length; index++) {
-    const byte = csv[index];
-    if (byte === QUOTE) quoted = !quoted;
-    else if (byte === LINE_FEED && !quoted) end = index + 1;
-  }
-  return end;
+  return countRows(csv).end;
 }
 
-/** The rows of a segment, and the bytes of the longest. */
-export function countRows(csv: Buffer): { count: number; longest: number } {
+/**
+ * The rows of a segment, the bytes of the longest, and where the last line feed ends one. The buffer starts with a
+ * row, so a line feed does that if an even number of quotes comes before it.
+ */
+export function countRows(csv: Buffer): { count: number; longest: number; end: number } {
   let count = 0;
   let longest = 0;
   let start = 0;
@@ -57,8 +52,8 @@ export function countRows(csv: Buffer): { count: number; longest: number } {
     start = index + 1;
   }
   return start < csv.length
-    ? { count: count + 1, longest: Math.max(longest, csv.length - start) }
-    : { count, longest };
+    ? { count: count + 1, longest: Math.max(longest, csv.length - start), end: start }
+    : { count, longest, end: start };
 }
 
 /** Looks at the first segment, and at whether another follows a short one. `all` starts with the first. */

@@ -1,5 +1,5 @@
 import { isNested, type Column, type RowSource } from '@millrace/core';
-import { holdsRows, MOST_HELD_ROWS } from '@millrace/duckdb';
+import { holdsRows } from '@millrace/duckdb';
 import type { Run } from '../execute/run.js';
 import type { ChangeInputs } from './changes-query.js';
 import { branchesOf, mayMatchTwice } from './model.js';
@@ -31,9 +31,7 @@ export async function holdChanges(
     !write.target.bound.table.columns.some(({ type }) => isNested(type)) &&
     [...compilation.staged.values()].every(({ sql, rowCount }) => rowCount === 0 || holdsRows(sql));
   if (!isSmall) return undefined;
-  // A join of two small tables is small, but a query can make any number of rows.
-  const isBounded = !write.source || write.source.kind === 'table';
-  const found = await runtime.hold(isBounded ? query : `FROM (${query}) LIMIT ${MOST_HELD_ROWS + 1}`);
+  const found = await runtime.hold(query);
   if (!found) return undefined;
 
   const places = found.cells('place').map(Number);
