@@ -5,7 +5,7 @@ export type { Scope } from './runtime/scope.js';
 export { failure, misfit, type Failure, type Subject } from './sql/failure.js';
 export { extractJson, fromJson, fromText } from './sql/from-text.js';
 export { holdsRows, MOST_HELD_ROWS, type HeldColumn, type HeldRows } from './sql/held-rows.js';
-export { literal, quoteString } from './sql/literal.js';
+export { exactPattern, literal, quoteString } from './sql/literal.js';
 export { bind, field, mapLeaves, packRow, transform } from './sql/nested.js';
 export { toText } from './sql/to-text.js';
 export { duckType, storageType } from './sql/types.js';

@@ -43,3 +43,8 @@ function untyped(value: Value, type: DataType): string {
       return quoteString(Object.is(value, -0) ? '-0' : `${value as string | number | bigint | boolean}`);
   }
 }
+
+/** DuckDB takes each path for a pattern. This gives the pattern that matches only the path. */
+export function exactPattern(path: string): string {
+  return path.replace(/[*?[]/g, '[$&]');
+}

@@ -1,5 +1,5 @@
 import { quoteIdentifier } from '@millrace/core';
-import { quoteString } from '@millrace/duckdb';
+import { exactPattern, quoteString } from '@millrace/duckdb';
 
 export interface ParquetColumn {
   /** The column's name in the files, or its field id. A file that lacks it gives NULL. */
@@ -36,7 +36,6 @@ export function selectFlatParquet(localPaths: readonly string[], columns: readon
   return `SELECT ${values.join(', ')} FROM read_parquet(${parquetPathList(localPaths)}, hive_partitioning = false) AS p`;
 }
 
-/** DuckDB takes each path for a pattern. */
 export function parquetPathList(localPaths: readonly string[]): string {
-  return `[${localPaths.map((path) => quoteString(path.replace(/[[*?]/g, '[$&]'))).join(', ')}]`;
+  return `[${localPaths.map((path) => quoteString(exactPattern(path))).join(', ')}]`;
 }

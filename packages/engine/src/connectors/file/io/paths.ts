@@ -5,7 +5,7 @@ import { isAbsolute, join, relative, resolve } from 'node:path';
 import { pipeline } from 'node:stream/promises';
 import { fileURLToPath } from 'node:url';
 import { MillraceError, type StatementContext } from '@millrace/core';
-import { quoteString } from '@millrace/duckdb';
+import { exactPattern, quoteString } from '@millrace/duckdb';
 import { optionsOfExtension, type SourceFile } from '../format.js';
 import { unlessMissing } from './errors.js';
 
@@ -21,7 +21,7 @@ export function localPath(text: string): string {
 
 /** DuckDB takes every path for a glob. */
 export function exactPathSql(path: string): string {
-  return quoteString(path.replace(/[*?[]/g, '[$&]'));
+  return quoteString(exactPattern(path));
 }
 
 export function statOf(path: string): Promise<BigIntStats | undefined> {
@@ -69,9 +69,7 @@ export async function filesAt(
   }
   if (stats) return [{ ...file, path: await drained(file.path, context) }];
   if (!isGlob(file.label)) return [];
-  const pattern = isAbsolute(file.label)
-    ? file.path
-    : resolve(process.cwd().replace(/[*?[]/g, '[$&]'), file.label);
+  const pattern = isAbsolute(file.label) ? file.path : resolve(exactPattern(process.cwd()), file.label);
   const matches = await context.runtime.query(`SELECT file FROM glob(${quoteString(pattern)}) ORDER BY file`);
   return matches
     .map((row) => row.file as string)
