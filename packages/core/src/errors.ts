@@ -83,6 +83,10 @@ export function hasCode(error: unknown, ...codes: readonly ErrorCode[]): error i
   return error instanceof MillraceError && codes.includes(error.code);
 }
 
+export function isRetryable(error: unknown): error is MillraceError {
+  return error instanceof MillraceError && error.retryable;
+}
+
 /** For `catch`: gives undefined for these codes, and throws any other error on. */
 export function ignoring(...codes: readonly ErrorCode[]): (error: unknown) => undefined {
   return (error) => {

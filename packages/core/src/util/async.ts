@@ -51,6 +51,25 @@ export async function withBackoff<Result>(
 }
 
 /**
+ * Repeats work that fails, with growing pauses, for as long as `mayRetry` allows. Attempts are counted from 1.
+ *
+ * @example
+ * const reply = await withRetries({ signal }, send, (error, attempt) => attempt < 5 && isRetryable(error));
+ */
+export function withRetries<Result>(
+  pacing: Pacing,
+  work: (attempt: number) => Promise<Result>,
+  mayRetry: (error: unknown, attempt: number) => boolean,
+): Promise<Result> {
+  return withBackoff<Result>(pacing, (attempt) =>
+    work(attempt).catch((error: unknown) => {
+      if (mayRetry(error, attempt)) return AGAIN;
+      throw error;
+    }),
+  );
+}
+
+/**
  * Maps with at most `limit` calls under way. After a failure it starts no more, and it waits for those
  * under way before it throws, so that the caller's clean-up never races with them.
  */
