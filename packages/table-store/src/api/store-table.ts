@@ -1,19 +1,5 @@
-import {
-  didYouMean,
-  displayName,
-  MillraceError,
-  predicateColumns,
-  rowsOfPage,
-  type Alteration,
-  type Column,
-  type Page,
-  type Predicate,
-  type Row,
-  type StatementContext,
-  type Table,
-  type TableName,
-  type TableVersion,
-} from '@millrace/core';
+import { didYouMean, displayName, indexOfColumn, MillraceError, predicateColumns, rowsOfPage, type Alteration, type Column, type Page, type Predicate, type Row, type StatementContext, type Table, type TableName, type TableVersion } from '@millrace/core';
+import { positional } from '@millrace/duckdb';
 import type { WarehouseConnector } from '../connector/connector.js';
 import { checkExpiry, ORPHAN_AGE } from '../connector/procedures.js';
 import { filterSql } from '../data/filters.js';
@@ -155,12 +141,12 @@ export class StoreTable {
       );
       const scan = await table.scan({ columns: read.map(({ name }) => name), filters: pushed }, context);
       context.defer(() => scan.close?.());
-      const sqlOf = (name: string): string => `c${read.findIndex((column) => column.name === name)}`;
+      const sqlOf = (name: string): string => `c${indexOfColumn(read, name)}`;
       for (const split of scan.splits) {
         const rows = await split.read();
         const relation = rows.form === 'relation' ? rows : await context.runtime.load(read, rows);
         context.defer(() => relation.release?.());
-        const from = `(${relation.sql}) AS r(${read.map(({ name }) => sqlOf(name)).join(', ')})`;
+        const from = positional(relation.sql, read.length, 'r');
         for await (const page of context.runtime.pages(
           `SELECT ${names.map(sqlOf).join(', ')} FROM ${from} WHERE ${filterSql(checked, read, sqlOf)}`,
         )) {

@@ -1,22 +1,5 @@
 import { createHash } from 'node:crypto';
-import {
-  AGAIN,
-  displayName,
-  displayValue,
-  MillraceError,
-  sameType,
-  types,
-  withBackoff,
-  type Column,
-  type Outcome,
-  type Receipt,
-  type RowKind,
-  type TableName,
-  type Value,
-  type WriteCounts,
-  type WritePlan,
-  type WriteRequest,
-} from '@millrace/core';
+import { displayName, displayValue, isRetryable, MillraceError, sameType, types, withRetries, type Column, type Outcome, type Receipt, type RowKind, type TableName, type Value, type WriteCounts, type WritePlan, type WriteRequest } from '@millrace/core';
 import { writeChanges } from '../commit/table-transaction.js';
 import type { OpenTable, Warehouse } from '../warehouse/warehouse.js';
 import { textPages, type InputRows } from './input-rows.js';
@@ -74,12 +57,7 @@ export class TableWrite {
     const receipt = runId === undefined ? undefined : { runId, step: 0, fingerprint: FINGERPRINT };
     const replaced = overwrite && { partition: overwrite === true ? {} : overwrite };
     try {
-      const outcome = await withBackoff<Outcome>({ signal: this.call.context.signal }, (number) =>
-        this.attempt(number, replaced, receipt).catch((error: unknown) => {
-          if (number < ATTEMPTS && error instanceof MillraceError && error.retryable) return AGAIN;
-          throw error;
-        }),
-      );
+      const outcome = await withRetries({ signal: this.call.context.signal }, (number) => this.attempt(number, replaced, receipt), (error, number) => number < ATTEMPTS && isRetryable(error));
       return resultOf(outcome, runId);
     } finally {
       await this.abort();

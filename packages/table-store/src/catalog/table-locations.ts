@@ -1,5 +1,5 @@
 import { randomBytes } from 'node:crypto';
-import { displayName, MillraceError, type TableName } from '@millrace/core';
+import { displayName, hasCode, MillraceError, type TableName } from '@millrace/core';
 import { listSuffixes, readRequired, type FileSystem } from '../io/file-system.js';
 import { normalised, schemeOf } from '../io/paths.js';
 import { digest } from '../table/receipt-files.js';
@@ -66,8 +66,7 @@ export class TableLocations {
     const location = await readRequired(this.fileSystem, { path: normalised(path) })
       .then((bytes) => decodeMetadata(bytes, path).location)
       .catch((error: unknown) => {
-        if (!(error instanceof MillraceError && ['CORRUPT_DATA', 'NOT_SUPPORTED'].includes(error.code)))
-          throw error;
+        if (!hasCode(error, 'CORRUPT_DATA', 'NOT_SUPPORTED')) throw error;
         return path.replace(/(\/metadata)?\/[^/]*$/, '');
       });
     return this.at(name, location);
@@ -77,8 +76,7 @@ export class TableLocations {
   async checkSameTable({ name, location }: TableEntry, path: string | undefined): Promise<void> {
     if (path?.includes(`${location}/metadata/`)) return;
     if (path !== undefined && (await this.ofMetadata(name, path)).location === location) return;
-    const message = `Another table has taken the name ${displayName(name.schema, name.table)}`;
-    throw new MillraceError('WRITE_CONFLICT', message, { retryable: true });
+    throw nameTaken(name);
   }
 
   /** Whether the table's directory has a name like those that `create` gives. */
@@ -114,4 +112,9 @@ export class TableLocations {
       `${path} is on another file system than the catalog's warehouse, ${this.root}`,
     );
   }
+}
+
+export function nameTaken({ schema, table }: TableName): MillraceError {
+  const message = `Another table has taken the name ${displayName(schema, table)}`;
+  return new MillraceError('WRITE_CONFLICT', message, { retryable: true });
 }

@@ -1,5 +1,5 @@
 import {
-  MillraceError,
+  hasCode,
   type Branch,
   type Changes,
   type CommitRequest,
@@ -53,8 +53,7 @@ export abstract class TableTransaction<Head, Read> implements WriteTransaction {
   async commit(request: CommitRequest): Promise<Outcome> {
     const outcome = await this.running.conflictIfLost(this.apply(request)).catch(async (error: unknown) => {
       // The unsupported files may belong to a new table of this name, which is a conflict instead.
-      if (error instanceof MillraceError && error.code === 'NOT_SUPPORTED')
-        await this.running.guard.confirm();
+      if (hasCode(error, 'NOT_SUPPORTED')) await this.running.guard.confirm();
       throw error;
     });
     await this.end();

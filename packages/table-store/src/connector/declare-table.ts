@@ -4,16 +4,17 @@ import { join } from 'node:path';
 import {
   displayName,
   fileSystemSettings,
+  ignoring,
   MillraceError,
   typeName,
   type Column,
   type DeclaredTable,
   type PartitionField,
-  type Properties,
   type StatementContext,
   type TableDeclaration,
 } from '@millrace/core';
 import { TABLE_FORMAT } from '../catalog/formats.js';
+import { withoutKeys } from '../data/collections.js';
 import { storableType } from '../data/storable-type.js';
 import { isFileSystemOption } from '../plugins/file-systems.js';
 import { isMetastoreOption } from '../plugins/metastores.js';
@@ -44,9 +45,9 @@ export async function declareTable(
     );
   }
   // A warehouse is one catalog, so its name says nothing about where the table is.
-  const options = pick(rest, (key) => key !== 'catalog-name' && !isConnectionOption(key, declaration));
+  const options = withoutKeys(rest, (key) => key === 'catalog-name' || isConnectionOption(key, declaration));
   const isForReading = (key: string): boolean => STREAM_SETTINGS.some((setting) => setting.key === key);
-  const connection = pick(rest, (key) => isConnectionOption(key, declaration));
+  const connection = withoutKeys(rest, (key) => !isConnectionOption(key, declaration));
   const connect = (): WarehouseConfig =>
     readConfig(
       { ...connection, warehouse: location, 'default-database': database ?? synonym },
@@ -61,24 +62,18 @@ export async function declareTable(
   let open = await warehouse.open(name, context);
   if (!open && context.readOnly && declaration.columns.length > 0) return rehearse(declaration, context);
   if (!open && declaration.columns.length > 0) {
-    const definition = {
-      ...declaration,
-      replace: false,
-      properties: pick(options, (key) => !isForReading(key)),
-    };
+    const definition = { ...declaration, replace: false, properties: withoutKeys(options, isForReading) };
     await connectorOf(warehouse)
       .ddl.apply({ kind: 'create-table', name, definition }, context)
-      .catch((error: unknown) => {
-        if (!(error instanceof MillraceError && error.code === 'ALREADY_EXISTS')) throw error;
-      });
+      .catch(ignoring('ALREADY_EXISTS'));
     open = await warehouse.open(name, context);
   }
   if (!open) throw tableNotFound(name, context);
   await checkAgreement({ ...declaration, properties: options }, open, context);
   const { stored } = open;
-  const overrides = pick(
+  const overrides = withoutKeys(
     options,
-    (key) => !KEY_CLAUSES.includes(key) && key !== TABLE_FORMAT && !stored.isFixed?.(key),
+    (key) => KEY_CLAUSES.includes(key) || key === TABLE_FORMAT || !!stored.isFixed?.(key),
   );
   return { connector: connectorOf(new Warehouse({ ...connect(), overrides })), table: name };
 }
@@ -89,7 +84,7 @@ async function rehearse(declaration: TableDeclaration, context: StatementContext
   const close = (): Promise<void> => rm(warehouse, { recursive: true, force: true });
   try {
     const properties = {
-      ...pick(declaration.properties, (key) => !isConnectionOption(key, declaration)),
+      ...withoutKeys(declaration.properties, (key) => isConnectionOption(key, declaration)),
       warehouse,
     };
     const { connector, table } = await declareTable(
@@ -134,7 +129,7 @@ async function checkAgreement(
     check('partitioning', partitioning.map(field), (table.partitioning ?? []).map(field));
   if (TABLE_FORMAT in properties)
     check(`'${TABLE_FORMAT}'`, [properties[TABLE_FORMAT].toLowerCase()], [entry.format.name]);
-  for (const [key, value] of Object.entries(pick(properties, (each) => stored.isFixed?.(each) ?? false))) {
+  for (const [key, value] of Object.entries(withoutKeys(properties, (each) => !stored.isFixed?.(each)))) {
     check(`option '${key}'`, [value], key in stored.properties ? [stored.properties[key]!] : []);
   }
 }
@@ -142,8 +137,4 @@ async function checkAgreement(
 /** Such an option says how the warehouse is reached. It may be a secret, and is never stored. */
 function isConnectionOption(key: string, { properties }: TableDeclaration): boolean {
   return isFileSystemOption(key, properties.warehouse ?? '') || isMetastoreOption(key);
-}
-
-function pick(properties: Properties, keeps: (key: string) => boolean): Properties {
-  return Object.fromEntries(Object.entries(properties).filter(([key]) => keeps(key)));
 }

@@ -1,6 +1,8 @@
 import {
   displayName,
   displayValue,
+  hasCode,
+  ignoring,
   MillraceError,
   types,
   type Procedure,
@@ -13,7 +15,7 @@ import { dropTable, entryOf } from './drop-and-rename.js';
 
 const NAME = 'drop_damaged_table';
 /** What a table's own metadata can cause. A fault of the store or the network is no reason to drop it. */
-const DAMAGE = ['CORRUPT_DATA', 'NOT_SUPPORTED', 'INVALID_CONFIG', 'COLUMN_NOT_FOUND'];
+const DAMAGE = ['CORRUPT_DATA', 'NOT_SUPPORTED', 'INVALID_CONFIG', 'COLUMN_NOT_FOUND'] as const;
 
 /** DROP TABLE opens its table first, to keep its run ids. This gives them up. */
 export function dropDamagedTable(warehouse: Warehouse, receipts: WarehouseReceipts): Procedure {
@@ -30,10 +32,7 @@ export function dropDamagedTable(warehouse: Warehouse, receipts: WarehouseReceip
       const readable = await warehouse
         .openEntry(entry, context)
         .then((open) => open?.stored.table())
-        .catch((error: unknown) => {
-          if (error instanceof MillraceError && DAMAGE.includes(error.code)) return undefined;
-          throw error;
-        });
+        .catch(ignoring(...DAMAGE));
       if (readable)
         throw new MillraceError('INVALID_STATEMENT', `${label} can be opened, so drop it with DROP TABLE`);
       await dropTable(warehouse, receipts, name, context);
@@ -47,7 +46,7 @@ export function dropDamagedTable(warehouse: Warehouse, receipts: WarehouseReceip
 
 /** Names the way out in the error of a table that cannot be opened. */
 export function withAdviceIfDamaged(error: unknown, name: TableName, { catalog }: StatementContext): unknown {
-  if (!(error instanceof MillraceError && error.code === 'CORRUPT_DATA' && catalog)) return error;
+  if (!(hasCode(error, 'CORRUPT_DATA') && catalog)) return error;
   const call = `CALL ${displayName(catalog)}.sys.${NAME}(${displayValue(displayName(name.schema, name.table))})`;
   return new MillraceError(
     error.code,

@@ -1,4 +1,5 @@
 import {
+  indexOfColumn,
   MillraceError,
   pageOfRows,
   types,
@@ -89,7 +90,7 @@ function asTable(system: SystemTable): Table {
   return {
     columns: system.columns,
     async scan({ columns }) {
-      const places = columns.map((name) => system.columns.findIndex((column) => column.name === name));
+      const places = columns.map((name) => indexOfColumn(system.columns, name));
       const rows = (await system.rows()).map((row) => places.map((place) => row[place] ?? null));
       return { splits: [{ read: () => ({ form: 'pages', pages: [pageOfRows(rows, columns.length)] }) }] };
     },

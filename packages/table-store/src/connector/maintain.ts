@@ -1,4 +1,5 @@
 import {
+  hasCode,
   messageOf,
   MillraceError,
   throwIfCancelled,
@@ -43,8 +44,8 @@ export function maintain(warehouse: Warehouse): Procedure {
             if (open) rows.push([schema, table, ...(await maintainTable(warehouse, open, context))]);
           } catch (error) {
             throwIfCancelled(context.signal);
-            const isUnsupported = error instanceof MillraceError && error.code === 'NOT_SUPPORTED';
-            if (isUnsupported) context.warn(`${labelOf(name, context)} was not maintained: ${error.message}`);
+            if (hasCode(error, 'NOT_SUPPORTED'))
+              context.warn(`${labelOf(name, context)} was not maintained: ${error.message}`);
             else failures.push({ name, error });
           }
         }

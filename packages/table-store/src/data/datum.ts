@@ -1,4 +1,11 @@
-import { formatDate, formatDecimal, formatTime, type DataType, type Value } from '@millrace/core';
+import {
+  formatDate,
+  formatDecimal,
+  formatTime,
+  formatTimestamp,
+  type DataType,
+  type Value,
+} from '@millrace/core';
 
 /**
  * A scalar in the form that statistics, keys and hashes use. Booleans, small integers, floats, strings and
@@ -54,11 +61,8 @@ export function fromDatum(datum: Datum, type: DataType): Exclude<Value, null> {
     case 'time':
       return formatTime(Number(datum), 9);
     case 'timestamp':
-    case 'timestamptz': {
-      const days = floorDivide(datum as bigint, NANOS_PER_DAY);
-      const clock = formatTime(Number((datum as bigint) - days * NANOS_PER_DAY), 9);
-      return `${formatDate(Number(days))}T${clock}${type.kind === 'timestamptz' ? 'Z' : ''}`;
-    }
+    case 'timestamptz':
+      return formatTimestamp(datum as bigint, 9) + (type.kind === 'timestamptz' ? 'Z' : '');
     default:
       return datum;
   }

@@ -1,23 +1,14 @@
-import { isInteger, type DataType } from '@millrace/core';
-
-const DIGITS: Readonly<Record<string, number>> = { tinyint: 3, smallint: 5, integer: 10, bigint: 19 };
+import { asDecimal, isExactNumber, isInteger, wholeDigits, type DataType } from '@millrace/core';
 
 /** Whether every value of one type is exactly a value of the other. */
 export function isWidening(from: DataType, to: DataType): boolean {
-  if (isInteger(from)) {
-    const room =
-      to.kind === 'decimal' ? to.precision - to.scale : to.kind === 'double' ? 15 : (DIGITS[to.kind] ?? 0);
-    return room >= DIGITS[from.kind]!;
-  }
+  const digitsOf = (type: DataType): number => (isExactNumber(type) ? wholeDigits(asDecimal(type)) : 0);
+  if (isInteger(from)) return (to.kind === 'double' ? 15 : digitsOf(to)) >= digitsOf(from);
   switch (from.kind) {
     case 'real':
       return to.kind === 'real' || to.kind === 'double';
     case 'decimal':
-      return (
-        to.kind === 'decimal' &&
-        to.scale >= from.scale &&
-        to.precision - to.scale >= from.precision - from.scale
-      );
+      return to.kind === 'decimal' && to.scale >= from.scale && digitsOf(to) >= digitsOf(from);
     case 'string':
       return to.kind === 'string' && (to.length ?? Infinity) >= (from.length ?? Infinity);
     case 'time':

@@ -1,7 +1,7 @@
 import { MillraceError, type StatementContext, type WritePlan, type WriteRequest } from '@millrace/core';
 import type { MetadataService, StagedTable, TableSite } from '../table/table-format.js';
 import { metadataFromJson } from './format/metadata-json.js';
-import { currentSchema, defaultSpec, type TableMetadata } from './format/metadata.js';
+import { currentSchema, defaultSortOrder, defaultSpec, type TableMetadata } from './format/metadata.js';
 import { FORMAT_VERSION } from './table/properties.js';
 import { TableHandle } from './table/table-handle.js';
 import { TableState } from './table/table-state.js';
@@ -31,13 +31,10 @@ export function stagedBegin(
 }
 
 function creationRequest(metadata: TableMetadata): object {
-  const order = metadata['sort-orders'].find(
-    (each) => each['order-id'] === metadata['default-sort-order-id'],
-  );
   return {
     schema: { ...currentSchema(metadata), type: 'struct' },
     'partition-spec': defaultSpec(metadata),
-    'write-order': order,
+    'write-order': defaultSortOrder(metadata),
     properties: { ...metadata.properties, [FORMAT_VERSION.key]: String(metadata['format-version']) },
   };
 }

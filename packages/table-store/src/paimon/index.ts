@@ -1,13 +1,13 @@
 import type { TableFormatCode } from '../table/table-format.js';
 import { createTable, planCreate } from './ddl/create-table.js';
 import { Metadata } from './metadata/metadata.js';
-import { PaimonTable } from './stored-table.js';
+import { storedTable } from './stored-table.js';
 
 export const paimon: TableFormatCode = {
   async open(site, context) {
     const metadata = new Metadata(site);
     const state = await metadata.current();
-    return state && new PaimonTable(metadata, state, context);
+    return state && storedTable(metadata, state, context);
   },
   create: createTable,
   planCreate,

@@ -1,10 +1,10 @@
 import { types, type DataType, type Value } from '@millrace/core';
-import { groupBy, sumOf } from '../data/collections.js';
+import { groupBy } from '../data/collections.js';
 import { fromDatum, type Datum } from '../data/datum.js';
 import { tableOf, type Cell } from '../table/system-table.js';
 import type { SystemTable } from '../table/table-format.js';
 import { NANOS_PER_MILLI } from './codec/binary-row.js';
-import type { DataFile } from './codec/manifest.js';
+import { bytesOf, rowsOf, type DataFile } from './codec/manifest.js';
 import { CommitNotes } from './metadata/commit-notes.js';
 import type { Snapshot } from './metadata/snapshots.js';
 import type { Field } from './schema/layout.js';
@@ -103,8 +103,8 @@ export function systemTable(
     case 'partitions':
       return tableOf(async () => [...groupBy(await files(), (file) => file.partitionId).values()], {
         partition: text(([file]) => partition(file!)),
-        record_count: long((group) => sumOf(group, (file) => file.rowCount)),
-        file_size_in_bytes: long((group) => sumOf(group, (file) => file.size)),
+        record_count: long(rowsOf),
+        file_size_in_bytes: long(bytesOf),
         file_count: long((group) => group.length),
         last_update_time: instant((group) =>
           group.reduce((last, file) => Math.max(last, Number(file.record._CREATION_TIME)), 0),

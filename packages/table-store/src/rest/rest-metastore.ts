@@ -1,6 +1,6 @@
 import { displayName, MillraceError, type Properties, type TableName } from '@millrace/core';
 import type { Metastore, TableEntry } from '../catalog/metastore.js';
-import type { TableLocations } from '../catalog/table-locations.js';
+import { nameTaken, type TableLocations } from '../catalog/table-locations.js';
 import type { FileSystem } from '../io/file-system.js';
 import { normalised, schemeOf } from '../io/paths.js';
 import type { MetastoreFactory, MetastoreRequest } from '../plugins/metastores.js';
@@ -13,12 +13,6 @@ import { VendedKeys, type TableAccess } from './vended-keys.js';
 type LoadedTable = ServedMetadata & TableAccess;
 
 const labelOf = ({ schema, table }: TableName): string => displayName(schema, table);
-
-function nameTaken(name: TableName): MillraceError {
-  return new MillraceError('WRITE_CONFLICT', `Another table has taken the name ${labelOf(name)}`, {
-    retryable: true,
-  });
-}
 
 export const restMetastore: MetastoreFactory = (request) => new RestMetastore(request);
 

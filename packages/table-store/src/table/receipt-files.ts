@@ -28,6 +28,16 @@ export function checkVersion(stored: { readonly version?: unknown }, path: strin
   );
 }
 
+/** Reads a JSON file of our own. Gives undefined if there is none. */
+export async function readVersioned<Stored extends object>(
+  fileSystem: FileSystem,
+  path: string,
+): Promise<Stored | undefined> {
+  const stored = await readJson<Stored>(fileSystem, path);
+  if (stored) checkVersion(stored, path);
+  return stored;
+}
+
 export function sameReceiptKey(left: ReceiptKey, right: ReceiptKey): boolean {
   return left.runId === right.runId && left.step === right.step;
 }
@@ -44,7 +54,7 @@ export class ReceiptFiles<Stored extends KeptReceipt = KeptReceipt> {
   ) {}
 
   find(key: ReusedKey): Promise<Stored | undefined> {
-    return this.read(this.pathOf(key));
+    return readVersioned(this.fileSystem, this.pathOf(key));
   }
 
   /** Gives false, and changes nothing, if one with this key is there. */
@@ -65,15 +75,9 @@ export class ReceiptFiles<Stored extends KeptReceipt = KeptReceipt> {
   async list(): Promise<Stored[]> {
     const names = await listSuffixes(this.fileSystem, this.directory, 'receipt-');
     const receipts = await mapConcurrently(names, 16, (name) =>
-      this.read(`${this.directory}/receipt-${name}`),
+      readVersioned<Stored>(this.fileSystem, `${this.directory}/receipt-${name}`),
     );
     return receipts.filter((receipt) => receipt !== undefined);
-  }
-
-  private async read(path: string): Promise<Stored | undefined> {
-    const stored = await readJson<Stored & { version: number }>(this.fileSystem, path);
-    if (stored) checkVersion(stored, path);
-    return stored;
   }
 
   private pathOf({ runId, step, reuse }: ReusedKey): string {

@@ -143,9 +143,7 @@ export interface StoredTable {
   listReceipts(): Promise<readonly (ReceiptKey & StoredReceipt)[]>;
 
   /** `full` is what CALL compact does. Without it, only what is due is compacted. */
-  compact(request: {
-    readonly full: boolean;
-  }): Promise<{ readonly filesRemoved: number; readonly filesAdded: number }>;
+  compact(request: { readonly full: boolean }): Promise<Compaction>;
   /** What is left out is as the table's properties say. Gives the number of expired snapshots. */
   expireSnapshots(request: ExpiryRequest): Promise<number>;
   /** Drops the partitions that the table's properties say are too old, and gives their names. */
@@ -162,6 +160,11 @@ export interface StoredTable {
   rollbackTo(version: bigint | string): Promise<void>;
   /** Ends a stream reader's hold on expiry, and says whether it had one. */
   dropConsumer?(id: string): Promise<boolean>;
+}
+
+export interface Compaction {
+  readonly filesRemoved: number;
+  readonly filesAdded: number;
 }
 
 export interface ExpiryRequest {

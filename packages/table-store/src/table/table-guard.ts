@@ -1,4 +1,4 @@
-import { MillraceError } from '@millrace/core';
+import { hasCode, MillraceError } from '@millrace/core';
 import type { FileSystem, WriteGuard } from '../io/file-system.js';
 import { overriding } from '../io/overriding.js';
 import type { TableSite } from './table-format.js';
@@ -21,7 +21,7 @@ export function alteredMeanwhile(site: Pick<TableSite, 'label'>): MillraceError 
 
 /** Whether a missing file could have caused the error. */
 export function isFileFault(error: unknown): boolean {
-  return error instanceof MillraceError && ['CORRUPT_DATA', 'IO_ERROR'].includes(error.code);
+  return hasCode(error, 'CORRUPT_DATA', 'IO_ERROR');
 }
 
 /**

@@ -1,4 +1,4 @@
-import { MillraceError, types, type StatementContext, type Table, type TableStream } from '@millrace/core';
+import { hasCode, types, type StatementContext, type Table, type TableStream } from '@millrace/core';
 import { writeChanges } from '../commit/table-transaction.js';
 
 /** Names the publisher, as a job of the topic. */
@@ -63,7 +63,7 @@ export async function copyChanges(
   };
 
   await copyFrom(last?.position).catch((error: unknown) => {
-    if (!(error instanceof MillraceError && error.code === 'POSITION_LOST')) throw error;
+    if (!hasCode(error, 'POSITION_LOST')) throw error;
     context.warn(
       `${label} was replaced, or has lost the snapshot that its log had reached. The log starts again with all its rows, and lacks the deletes in between`,
     );

@@ -1,9 +1,9 @@
 import {
-  AGAIN,
+  hasCode,
   messageOf,
   MillraceError,
   types,
-  withBackoff,
+  withRetries,
   type Column,
   type ConnectorFactory,
   type DeclaredTable,
@@ -28,7 +28,6 @@ import { copyChanges } from './log-copy.js';
 import type { OpenTable } from './warehouse.js';
 
 const ATTEMPTS = 3;
-const CONFLICTS = ['POSITION_CONFLICT', 'WRITE_CONFLICT'];
 
 /** Publishes keyed tables' changes to their topics. The topic's own connector writes them, and keeps the position. */
 export class LogStore {
@@ -77,12 +76,10 @@ export class LogStore {
     if (!valueOf(propertiesOf(open), LOG_STORE_ENABLED)) return;
     const { location } = open.site;
     const work = (this.turns.get(location) ?? Promise.resolve()).then(() =>
-      withBackoff({ signal: context.signal }, (attempt) =>
-        this.catchUp(open, context).catch((error: unknown) => {
-          if (attempt < ATTEMPTS && error instanceof MillraceError && CONFLICTS.includes(error.code))
-            return AGAIN;
-          throw error;
-        }),
+      withRetries(
+        { signal: context.signal },
+        () => this.catchUp(open, context),
+        (error, attempt) => attempt < ATTEMPTS && hasCode(error, 'POSITION_CONFLICT', 'WRITE_CONFLICT'),
       ),
     );
     this.turns.set(location, Promise.allSettled([work]));

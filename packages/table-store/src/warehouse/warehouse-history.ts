@@ -1,8 +1,8 @@
 import { randomUUID } from 'node:crypto';
 import { mapConcurrently, type History, type PastRun, type ReceiptKey } from '@millrace/core';
 import { listSuffixes, type FileSystem } from '../io/file-system.js';
-import { jsonFile, readJson } from '../io/json.js';
-import { checkVersion, digest } from '../table/receipt-files.js';
+import { jsonFile } from '../io/json.js';
+import { digest, readVersioned } from '../table/receipt-files.js';
 
 const MOST_RUNS = 1000;
 const PREFIX = 'run-';
@@ -53,10 +53,7 @@ export class WarehouseHistory implements History {
   }
 
   private async read(name: string): Promise<PastRun | undefined> {
-    const path = this.pathOf(name);
-    const stored = await readJson<{ version: number; run: PastRun }>(this.fileSystem, path);
-    if (stored) checkVersion(stored, path);
-    return stored?.run;
+    return (await readVersioned<{ run: PastRun }>(this.fileSystem, this.pathOf(name)))?.run;
   }
 
   private pathOf(name: string): string {

@@ -9,8 +9,8 @@ import {
   type StatementContext,
 } from '@millrace/core';
 import { corrupt, listNumbered, type FileSystem } from '../io/file-system.js';
-import { jsonFile, readJson } from '../io/json.js';
-import { checkVersion, digest } from '../table/receipt-files.js';
+import { jsonFile } from '../io/json.js';
+import { digest, readVersioned } from '../table/receipt-files.js';
 import { labelOf } from './warehouse.js';
 
 const PREFIX = 'v-';
@@ -98,11 +98,8 @@ export class WarehouseJobs implements SchemaJobs {
       const number = (await listNumbered(this.fileSystem, directory, PREFIX)).at(-1);
       if (number === undefined) return { number: 0 };
       const path = `${directory}/${PREFIX}${number}`;
-      const file = await readJson<JobFile>(this.fileSystem, path);
-      if (file) {
-        checkVersion(file, path);
-        return { number, file };
-      }
+      const file = await readVersioned<JobFile>(this.fileSystem, path);
+      if (file) return { number, file };
       if (missed === number) throw corrupt(path, 'is listed, but cannot be read');
       missed = number;
     }

@@ -1,6 +1,6 @@
 import {
+  hasCode,
   mapConcurrently,
-  MillraceError,
   NO_CHANGES,
   type Outcome,
   type Receipt,
@@ -60,8 +60,7 @@ export class WarehouseReceipts implements Receipts {
       await change();
     } catch (error) {
       // A change that may have been made keeps its pending receipt, as it would after a crash.
-      if (!(error instanceof MillraceError && error.code === 'COMMIT_OUTCOME_UNKNOWN'))
-        await this.files.delete(receipt);
+      if (!hasCode(error, 'COMMIT_OUTCOME_UNKNOWN')) await this.files.delete(receipt);
       throw error;
     }
     await this.files.replace(kept);

@@ -1,6 +1,7 @@
 import { open, stat } from 'node:fs/promises';
 import {
   displayName,
+  hasCode,
   mapConcurrently,
   MillraceError,
   parsers,
@@ -44,8 +45,7 @@ export async function checkParquetFiles(
     const localPath = read.borrowed.localPaths[index]!;
     const columns = await verifiedColumns(path, localPath, read, cache, context).catch(
       async (error: unknown) => {
-        if (error instanceof MillraceError && error.code === 'CORRUPT_DATA')
-          await read.borrowed.forget?.(index);
+        if (hasCode(error, 'CORRUPT_DATA')) await read.borrowed.forget?.(index);
         throw toMillraceError(error, 'IO_ERROR', `Cannot read ${path}`);
       },
     );

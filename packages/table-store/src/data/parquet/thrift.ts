@@ -7,10 +7,9 @@ const MOST_DEPTH = 32;
 
 /** Reads Thrift's compact protocol, in which Parquet has its footer and page headers. Damage makes it throw. */
 export class CompactReader {
-  constructor(
-    private readonly bytes: Buffer,
-    public offset = 0,
-  ) {}
+  offset = 0;
+
+  constructor(private readonly bytes: Buffer) {}
 
   struct(depth = 0): Struct {
     const members: unknown[] = [];

@@ -1,14 +1,8 @@
 import { isDeepStrictEqual } from 'node:util';
-import {
-  displayName,
-  MillraceError,
-  typeName,
-  type Alteration,
-  type ColumnPlace,
-  type Settings,
-} from '@millrace/core';
+import { displayName, MillraceError, typeName, type Alteration, type Settings } from '@millrace/core';
 import type { RunningWrite } from '../../commit/running-write.js';
 import { jsonText, parseJson } from '../../io/json.js';
+import { placed } from '../../table/names.js';
 import { liveFileCount, type ManifestFile } from '../format/manifest.js';
 import {
   currentSchema,
@@ -75,7 +69,9 @@ export function addColumn(
   // The rows that the table has get the default too, and no file is rewritten for that.
   const field =
     'write-default' in defined ? { ...defined, 'initial-default': defined['write-default'] } : defined;
-  return withSchema(metadata, placed([...currentSchema(metadata).fields, field], field, place), ids);
+  const schema = currentSchema(metadata);
+  const fields = placed([...schema.fields, field], field, place, (name) => fieldNamed(name, schema));
+  return withSchema(metadata, fields, ids);
 }
 
 export function renameColumn(metadata: TableMetadata, { column, to }: Of<'rename-column'>): TableMetadata {
@@ -120,7 +116,8 @@ export function modifyColumn(
     throw refused(`The column ${name} is part of the primary key, so it stays NOT NULL`);
   }
   const field = { ...old, type, required };
-  return withSchema(metadata, placed(replaced(schema, field), field, change.place), ids);
+  const fields = placed(replaced(schema, field), field, change.place, (other) => fieldNamed(other, schema));
+  return withSchema(metadata, fields, ids);
 }
 
 /** Java and pyiceberg cannot open a table with a spec that has lost its source, so unused such specs go too. */
@@ -187,11 +184,4 @@ function checkNameIsFree(name: string, metadata: TableMetadata, own?: NestedFiel
 
 function replaced({ fields }: Schema, field: NestedField): NestedField[] {
   return fields.map((other) => (other.id === field.id ? field : other));
-}
-
-function placed(fields: NestedField[], field: NestedField, place: ColumnPlace | undefined): NestedField[] {
-  if (!place || (place !== 'first' && place.after === field.name)) return fields;
-  const others = fields.filter((other) => other !== field);
-  const index = place === 'first' ? 0 : others.indexOf(fieldNamed(place.after, { fields: others })) + 1;
-  return others.toSpliced(index, 0, field);
 }

@@ -6,7 +6,7 @@ import {
   type Container,
   type Field,
 } from '@millrace/avro';
-import { messageOf, MillraceError } from '@millrace/core';
+import { hasCode, messageOf } from '@millrace/core';
 import type { Datum } from '../../data/datum.js';
 import { corrupt } from '../../io/file-system.js';
 import { manifestListSchema, manifestSchema, PARTITION_ID } from './manifest-schemas.js';
@@ -60,7 +60,7 @@ async function read(bytes: Uint8Array, source: string, schema: AvroSchema): Prom
       readerSchema: (writer) => byId(schema, writer),
     });
   } catch (error) {
-    const isOtherShape = error instanceof MillraceError && error.code === 'INVALID_VALUE';
+    const isOtherShape = hasCode(error, 'INVALID_VALUE');
     throw isOtherShape ? corrupt(source, `is not what Iceberg asks for. ${messageOf(error)}`, error) : error;
   }
 }

@@ -1,4 +1,4 @@
-import { displayName, MillraceError, type StatementContext } from '@millrace/core';
+import { displayName, hasCode, MillraceError, type StatementContext } from '@millrace/core';
 import { duckType, literal, unionAll } from '@millrace/duckdb';
 import { groupBy, unique } from '../../data/collections.js';
 import { fromDatum } from '../../data/datum.js';
@@ -117,7 +117,7 @@ async function openFiles(
   }));
   let sizesAgree = true;
   const borrowed = await fileSystem.borrow(files, signal).catch((error: unknown) => {
-    if (!(error instanceof MillraceError) || error.code !== 'CORRUPT_DATA') throw error;
+    if (!hasCode(error, 'CORRUPT_DATA')) throw error;
     sizesAgree = false;
     return fileSystem.borrow(
       files.map(({ path }) => ({ path })),

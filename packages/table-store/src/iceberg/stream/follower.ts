@@ -1,13 +1,14 @@
 import { isDeepStrictEqual } from 'node:util';
 import {
   displayName,
+  hasCode,
   MillraceError,
   type StatementContext,
   type StreamBatch,
   type StreamReader,
 } from '@millrace/core';
 import { unionAll } from '@millrace/duckdb';
-import { Scratch } from '../../data/scratch.js';
+import { stageSteps, type StagedSteps } from '../../data/staged-steps.js';
 import { positionLost } from '../../table/stream-options.js';
 import { isFileFault } from '../../table/table-guard.js';
 import { schemaById, type Snapshot } from '../format/metadata.js';
@@ -47,19 +48,12 @@ export interface Commit {
   readonly time: number;
 }
 
-/** A part's changes, worked out once however many batches they fill. */
-interface Staged {
-  readonly table: string;
-  readonly lastStep: number;
-  readonly scratch: Scratch;
-}
-
 export class Follower implements StreamReader {
   readonly start: string;
   /** What is left of the changes that lead to `position.to`. */
   private parts?: Part[];
-  private staged?: Staged;
-  private readonly finished: Scratch[] = [];
+  private staged?: StagedSteps;
+  private readonly finished: StagedSteps[] = [];
   private held?: number;
 
   constructor(
@@ -95,7 +89,7 @@ export class Follower implements StreamReader {
       }
       this.position = { ...this.position, to: idOf(to), done: Math.max(done, until) };
       if (staged && until < staged.lastStep) break;
-      if (staged) this.finished.push(staged.scratch);
+      if (staged) this.finished.push(staged);
       this.staged = undefined;
       if (this.parts!.length > 0) continue;
       this.parts = undefined;
@@ -121,15 +115,14 @@ export class Follower implements StreamReader {
   }
 
   async close(): Promise<void> {
-    await this.staged?.scratch.release();
+    await this.staged?.release();
     await this.releaseFinished();
   }
 
   /** Gives undefined if no part is left. */
-  private async stage(to: Snapshot): Promise<Staged | undefined> {
+  private async stage(to: Snapshot): Promise<StagedSteps | undefined> {
     const { table, fields, context } = this.following;
     const { snapshot: from, done = 0 } = this.position;
-    const scratch = new Scratch(context.runtime);
     try {
       this.checkSchema(to);
       this.parts ??= (await partsBetween(this.state, from, to, fields, context)).filter(
@@ -137,13 +130,11 @@ export class Follower implements StreamReader {
       );
       const part = this.parts.shift();
       if (!part) return undefined;
-      const { name } = await Scratch.use(scratch.runtime, async (inputs) =>
-        scratch.store(`FROM (${await part.query(inputs)}) ORDER BY step, row_kind[1] = '+'`),
+      return await stageSteps(
+        context.runtime,
+        async (inputs) => `FROM (${await part.query(inputs)}) ORDER BY step, row_kind[1] = '+'`,
       );
-      const [last] = await scratch.runtime.query(`SELECT coalesce(max(step), 0) AS step FROM ${name}`);
-      return { table: name, lastStep: Number(last!.step), scratch };
     } catch (error) {
-      await scratch.release();
       if (!isFileFault(error)) throw error;
       // The file may have gone with its snapshot, or with its table.
       const head = await headOf(table, this.position);
@@ -194,7 +185,7 @@ export class Follower implements StreamReader {
   }
 
   private async releaseFinished(): Promise<void> {
-    for (const scratch of this.finished.splice(0)) await scratch.release();
+    for (const staged of this.finished.splice(0)) await staged.release();
   }
 }
 
@@ -203,7 +194,7 @@ export async function headOf(table: TableHandle, position?: Position): Promise<T
   const another = (): MillraceError =>
     positionLost(table.site.label, 'the table was dropped and created again');
   const head = await table.head().catch((error: unknown) => {
-    throw error instanceof MillraceError && error.code === 'WRITE_CONFLICT' ? another() : error;
+    throw hasCode(error, 'WRITE_CONFLICT') ? another() : error;
   });
   // A table of format version 1 may have no UUID yet.
   if (position?.table !== undefined && position.table !== head.metadata['table-uuid']) throw another();

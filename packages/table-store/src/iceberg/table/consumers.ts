@@ -1,7 +1,7 @@
 import { corrupt, listSuffixes } from '../../io/file-system.js';
-import { jsonFile, readJson } from '../../io/json.js';
+import { jsonFile } from '../../io/json.js';
 import { isPathSafe } from '../../table/names.js';
-import { checkVersion } from '../../table/receipt-files.js';
+import { readVersioned } from '../../table/receipt-files.js';
 import type { TableSite } from '../../table/table-format.js';
 
 export interface Consumer {
@@ -38,9 +38,8 @@ export class Consumers {
 
   private async find(id: string): Promise<Consumer | undefined> {
     const path = this.pathOf(id);
-    const stored = await readJson<{ version?: unknown; holds: number }>(this.site.fileSystem, path);
+    const stored = await readVersioned<{ holds: number }>(this.site.fileSystem, path);
     if (!stored) return undefined;
-    checkVersion(stored, path);
     if (!Number.isSafeInteger(stored.holds)) throw corrupt(path, 'is damaged: it names no time');
     return { id, holds: stored.holds };
   }

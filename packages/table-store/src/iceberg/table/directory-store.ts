@@ -1,4 +1,4 @@
-import { AGAIN, MillraceError, withBackoff } from '@millrace/core';
+import { MillraceError, withRetries } from '@millrace/core';
 import { corrupt, readRequired } from '../../io/file-system.js';
 import type { TableSite } from '../../table/table-format.js';
 import { isFileFault, deleteIfUnchanged } from '../../table/table-guard.js';
@@ -46,25 +46,25 @@ export class DirectoryStore implements MetadataStore {
 
   async load(): Promise<StoredMetadata | undefined> {
     const { fileSystem } = this.site;
-    return withBackoff({ initial: 5 }, async (attempt) => {
-      try {
-        const hint = Buffer.from((await fileSystem.read(this.hintPath)) ?? [])
-          .toString()
-          .trim();
-        const hinted = /^\d{1,15}$/.test(hint) ? await this.newestFrom(Number(hint)) : undefined;
-        const found = hinted === undefined ? await this.listed(hint) : { path: hinted };
-        return (
-          found && {
-            ...found,
-            metadata: decodeCached(this.site, await readRequired(fileSystem, found), found.path),
-          }
-        );
-      } catch (error) {
-        // The table may have been dropped, or created again, between two of those steps.
-        if (attempt < LOAD_ATTEMPTS && isFileFault(error)) return AGAIN;
-        throw error;
-      }
-    });
+    const read = async (): Promise<StoredMetadata | undefined> => {
+      const hint = Buffer.from((await fileSystem.read(this.hintPath)) ?? [])
+        .toString()
+        .trim();
+      const hinted = /^\d{1,15}$/.test(hint) ? await this.newestFrom(Number(hint)) : undefined;
+      const found = hinted === undefined ? await this.listed(hint) : { path: hinted };
+      return (
+        found && {
+          ...found,
+          metadata: decodeCached(this.site, await readRequired(fileSystem, found), found.path),
+        }
+      );
+    };
+    // The table may have been dropped, or created again, between two of those steps.
+    return withRetries(
+      { initial: 5 },
+      read,
+      (error, attempt) => attempt < LOAD_ATTEMPTS && isFileFault(error),
+    );
   }
 
   async commit(

@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
-import { MillraceError } from '@millrace/core';
+import { hasCode } from '@millrace/core';
 import type { MetadataService, Requirement } from '../../table/table-format.js';
 import { metadataFromJson } from '../format/metadata-json.js';
 import { MAIN_BRANCH, refNamed, snapshotById, type TableMetadata } from '../format/metadata.js';
@@ -29,7 +29,7 @@ export class ServiceStore implements MetadataStore {
     try {
       return (await this.service.commit(requirements(before, next), updates(before, next))) !== undefined;
     } catch (error) {
-      if (!(error instanceof MillraceError && error.code === 'COMMIT_OUTCOME_UNKNOWN')) throw error;
+      if (!hasCode(error, 'COMMIT_OUTCOME_UNKNOWN')) throw error;
       // A new snapshot's id, or a new table's, is ours alone, so if the table has it, the commit was made.
       const now = await this.load().catch(() => undefined);
       const [snapshot] = added(before?.snapshots, next.snapshots, 'snapshot-id');

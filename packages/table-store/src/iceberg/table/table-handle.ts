@@ -1,4 +1,5 @@
 import {
+  hasCode,
   MillraceError,
   NO_CHANGES,
   type Checkpoint,
@@ -110,7 +111,7 @@ export class TableHandle {
           return next && { ...this.publication(head, next, running), discard };
         } catch (error) {
           // If a rival has replaced the head and expired its files, this is only a lost race.
-          const isCorrupt = error instanceof MillraceError && error.code === 'CORRUPT_DATA';
+          const isCorrupt = hasCode(error, 'CORRUPT_DATA');
           if (!isCorrupt || (await this.head()).stored?.path === head.stored?.path) throw error;
           return { publish: async () => false, discard };
         }

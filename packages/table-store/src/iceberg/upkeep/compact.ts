@@ -1,8 +1,9 @@
-import { AGAIN, MillraceError, withBackoff, type StatementContext } from '@millrace/core';
+import { AGAIN, hasCode, withBackoff, type StatementContext } from '@millrace/core';
 import { RACE_PACING } from '../../commit/commit-loop.js';
 import { groupBy } from '../../data/collections.js';
 import { ALWAYS } from '../../data/pruning.js';
 import { Scratch } from '../../data/scratch.js';
+import type { Compaction } from '../../table/table-format.js';
 import { conflict } from '../../table/table-guard.js';
 import { isDeletionVector } from '../format/manifest.js';
 import { currentView, partitionOf, planFiles, taskKey, type FileTask } from '../read/plan.js';
@@ -14,11 +15,6 @@ import { withEmptySnapshot, withNewSnapshot } from '../write/new-snapshot.js';
 import { rewriteFiles } from '../write/rewrite-files.js';
 import { checkSameShape } from '../write/transaction.js';
 import { checkCanWriteFiles } from '../write/value-checks.js';
-
-export interface Compaction {
-  readonly filesRemoved: number;
-  readonly filesAdded: number;
-}
 
 /** Which of a table's data files a compaction writes again. */
 export type FileChoice = (tasks: readonly FileTask[], state: TableState) => FileTask[];
@@ -45,8 +41,7 @@ export async function compact(
         return rewrite(table, choose, { state: await table.head(), running, context });
       });
     } catch (error) {
-      if (attempt < ATTEMPTS && error instanceof MillraceError && error.code === 'WRITE_CONFLICT')
-        return AGAIN;
+      if (attempt < ATTEMPTS && hasCode(error, 'WRITE_CONFLICT')) return AGAIN;
       throw error;
     }
   });

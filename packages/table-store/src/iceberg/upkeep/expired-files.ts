@@ -1,8 +1,8 @@
 import { randomUUID } from 'node:crypto';
 import { mapConcurrently } from '@millrace/core';
 import { corrupt, listSuffixes } from '../../io/file-system.js';
-import { jsonFile, readJson } from '../../io/json.js';
-import { checkVersion } from '../../table/receipt-files.js';
+import { jsonFile } from '../../io/json.js';
+import { readVersioned } from '../../table/receipt-files.js';
 import { READS_AT_ONCE, type TableState } from '../table/table-state.js';
 
 /** How long a query has to finish after a job has expired its snapshot. */
@@ -33,9 +33,8 @@ export class ExpiredFiles {
     const names = await listSuffixes(site.fileSystem, this.directory, 'files-');
     for (const name of names.filter((each) => parseInt(each) < before)) {
       const path = `${this.directory}/files-${name}`;
-      const list = await readJson<{ version?: unknown; files: string[] }>(site.fileSystem, path);
+      const list = await readVersioned<{ files: string[] }>(site.fileSystem, path);
       if (!list) continue;
-      checkVersion(list, path);
       if (!Array.isArray(list.files)) throw corrupt(path, 'is damaged: it lists no files');
       const files = list.files
         .map((file) => String(file).replace(/^\.(?=\/)/, () => site.location))

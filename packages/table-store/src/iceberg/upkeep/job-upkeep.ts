@@ -1,7 +1,8 @@
 import {
+  hasCode,
+  ignoring,
   mapConcurrently,
   messageOf,
-  MillraceError,
   type StatementContext,
   type WritePlan,
 } from '@millrace/core';
@@ -40,7 +41,7 @@ export function withJobUpkeep(plan: WritePlan, table: TableHandle, context: Stat
     if (!checkpoint || checkpoint.sequence % COMMITS_BETWEEN_UPKEEP !== 0) return outcome;
     for (const step of [compactRecent, expireOld]) {
       await step(table, context).catch((error: unknown) => {
-        if (error instanceof MillraceError && ['WRITE_CONFLICT', 'CANCELLED'].includes(error.code)) return;
+        if (hasCode(error, 'WRITE_CONFLICT', 'CANCELLED')) return;
         context.warn(
           `The write to ${table.site.label} was committed, and its upkeep is left to a later one: ${messageOf(error)}`,
         );
@@ -53,9 +54,7 @@ export function withJobUpkeep(plan: WritePlan, table: TableHandle, context: Stat
 async function compactRecent(table: TableHandle, context: StatementContext): Promise<void> {
   if (!(await table.head()).property(OPTIMIZING_ENABLED)) return;
   // A job can append to a table whose files we cannot copy, such as one with a VARIANT column.
-  await compact(table, recentTiers, context).catch((error: unknown) => {
-    if (!(error instanceof MillraceError && error.code === 'NOT_SUPPORTED')) throw error;
-  });
+  await compact(table, recentTiers, context).catch(ignoring('NOT_SUPPORTED'));
   await mergeDeletes(table, await table.head(), context);
 }
 

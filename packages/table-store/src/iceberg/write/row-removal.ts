@@ -3,7 +3,6 @@ import {
   MillraceError,
   type Predicate,
   type RowSource,
-  type ScanRequest,
   type Value,
   type WriteRequest,
 } from '@millrace/core';
@@ -16,7 +15,7 @@ import { fieldNamed } from '../format/schema.js';
 import { deletedPositions } from '../read/deleted-positions.js';
 import { valueColumns, type FileNumbers } from '../read/live-rows.js';
 import { currentView, onlyDataFile, planDeletes } from '../read/plan.js';
-import { ADDRESS, planScan } from '../read/scan.js';
+import { ADDRESS, planScan, type PlannedScan } from '../read/scan.js';
 import { WRITE_MODES } from '../table/properties.js';
 import type { TableState } from '../table/table-state.js';
 import { writePositionDeletes, type Writing } from './content-files.js';
@@ -49,6 +48,18 @@ export function checkNamedPartition(partition: NamedPartition, state: TableState
   }
 }
 
+/** Plans a scan for the key and the address of at least the stored rows that have one of these keys. */
+export function planKeyScan({ state, context }: Writing, keys: RowSource): Promise<PlannedScan> {
+  const columns = [...keys.columns, ...ADDRESS].map(({ name }) => name);
+  return planScan(currentView(state), { columns, filters: [], keys }, context);
+}
+
+/** Of the rows of such a scan, just those that have one of the keys. */
+export function withKeys(rows: string, keys: RowSource): string {
+  const names = valueColumns(keys.columns);
+  return matching(rows, 'SEMI', `FROM (${keys.sql}) AS k(${names.join(', ')})`, names);
+}
+
 /** Gathers the rows that one attempt at a commit removes, as whole files where it can, else by position. */
 export class RowRemoval {
   private readonly wholeFiles: ManifestEntry[] = [];
@@ -67,10 +78,9 @@ export class RowRemoval {
 
   /** The rows that have one of these keys. */
   async addKeys(keys: RowSource): Promise<void> {
-    const names = valueColumns(keys.columns);
-    const stored = await this.scan({ columns: keys.columns.map(({ name }) => name), filters: [], keys });
+    const scan = await planKeyScan(this.writing, keys);
     this.addPositions(
-      `SELECT file, pos FROM (${matching(stored, 'SEMI', `SELECT * FROM (${keys.sql}) AS k(${names.join(', ')})`, names)})`,
+      `SELECT file, pos FROM (${withKeys(await scan.query(this.scratch, this.numbers), keys)})`,
     );
   }
 
@@ -162,14 +172,5 @@ export class RowRemoval {
       positions: `SELECT * FROM ${name}`,
       counts: new Map(rows.map(({ file, count }) => [Number(file), count as bigint])),
     };
-  }
-
-  private async scan(request: ScanRequest): Promise<string> {
-    const { state, context } = this.writing;
-    const columns = [...request.columns, ...ADDRESS.map(({ name }) => name)];
-    return (await planScan(currentView(state), { ...request, columns }, context)).query(
-      this.scratch,
-      this.numbers,
-    );
   }
 }

@@ -21,12 +21,12 @@ import { specById, type TableMetadata } from '../format/metadata.js';
 import { keyFieldsOf } from '../format/schema.js';
 import { FileNumbers, valueColumns } from '../read/live-rows.js';
 import { currentView, planFiles, taskKey, type Plan } from '../read/plan.js';
-import { ADDRESS, openScan, planScan, type PlannedScan } from '../read/scan.js';
+import { openScan, planScan, type PlannedScan } from '../read/scan.js';
 import type { TableHandle } from '../table/table-handle.js';
 import type { TableState } from '../table/table-state.js';
 import { writeDataFiles, type Writing } from './content-files.js';
 import { withNewSnapshot } from './new-snapshot.js';
-import { removalMethod, RowRemoval } from './row-removal.js';
+import { planKeyScan, removalMethod, RowRemoval, withKeys } from './row-removal.js';
 import { ChangeReader, stage, type StagedRows } from './staged-changes.js';
 
 export interface WriteTarget {
@@ -147,12 +147,10 @@ export class IcebergTransaction extends TableTransaction<TableState, PlannedScan
   /** Refuses rows that come to one key, or to that of a stored row which stays, since all but one would be lost. */
   private async checkKeys(keys: RowSource, staged: readonly StagedRows[]): Promise<void> {
     const { state, context } = this.writing;
-    const columns = [...keys.columns, ...ADDRESS].map(({ name }) => name);
-    const scan = await planScan(currentView(state), { columns, filters: [], keys }, context);
+    const scan = await planKeyScan(this.writing, keys);
     this.reads.push(scan);
     const names = valueColumns(keys.columns);
-    const wanted = `FROM (${keys.sql}) AS k(${names.join(', ')})`;
-    const stored = matching(await scan.query(this.scratch, this.numbers), 'SEMI', wanted, names);
+    const stored = withKeys(await scan.query(this.scratch, this.numbers), keys);
     const leaving = this.reader.positions(staged);
     const staying = leaving ? matching(stored, 'ANTI', leaving, ['file', 'pos']) : stored;
     await refuseRepeatedKeys(

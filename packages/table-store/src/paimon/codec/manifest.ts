@@ -6,6 +6,7 @@ import {
   type SchemaObject,
 } from '@millrace/avro';
 import { MillraceError, type Value } from '@millrace/core';
+import { sumOf } from '../../data/collections.js';
 import { corrupt } from '../../io/file-system.js';
 import { MANIFEST, MANIFEST_LIST } from './manifest-schemas.js';
 
@@ -117,12 +118,20 @@ export class DataFile implements BucketPlace {
   }
 }
 
+export const rowsOf = (files: readonly DataFile[]): number => sumOf(files, (file) => file.rowCount);
+
+export const bytesOf = (files: readonly DataFile[]): number => sumOf(files, (file) => file.size);
+
 export interface ManifestEntry {
   readonly kind: 'add' | 'delete';
   readonly file: DataFile;
 }
 
 export const MANIFEST_VERSION = 2;
+
+export function filesOf(entries: readonly ManifestEntry[], kind: ManifestEntry['kind']): DataFile[] {
+  return entries.flatMap((entry) => (entry.kind === kind ? [entry.file] : []));
+}
 
 export async function decodeManifestList(bytes: Uint8Array, path: string): Promise<ManifestRecord[]> {
   const records = await decodeRecords<ManifestRecord>(MANIFEST_LIST, bytes, path);

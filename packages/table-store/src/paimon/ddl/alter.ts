@@ -3,13 +3,13 @@ import {
   MillraceError,
   typeName,
   type Alteration,
-  type ColumnPlace,
   type Properties,
   type Settings,
 } from '@millrace/core';
 import { withoutKeys } from '../../data/collections.js';
 import { storableType } from '../../data/storable-type.js';
 import { isWidening } from '../../data/widening.js';
+import { placed } from '../../table/names.js';
 import { retype, withNotNull, type FieldJson } from '../codec/field-type.js';
 import { lastWriteWins } from '../merge-tree/merge-engines.js';
 import type { SchemaFile } from '../metadata/schemas.js';
@@ -84,7 +84,10 @@ function addColumn(
   }
   let { highestFieldId } = layout.schema;
   const field = defineField(column, settings, () => ++highestFieldId);
-  return { fields: placed(layout, [...layout.schema.fields, field], field, place), highestFieldId };
+  return {
+    fields: placed([...layout.schema.fields, field], field, place, (name) => layout.field(name)),
+    highestFieldId,
+  };
 }
 
 function dropColumn(layout: SchemaLayout, { column }: Change<'drop-column'>): Partial<SchemaFile> {
@@ -168,12 +171,8 @@ function modifyColumn(
     type = withNotNull(type, change.notNull);
   }
   const modified = { ...field.json, type };
-  return placed(
-    layout,
-    layout.schema.fields.map((each) => (each.id === field.id ? modified : each)),
-    modified,
-    change.place,
-  );
+  const fields = layout.schema.fields.map((each) => (each.id === field.id ? modified : each));
+  return placed(fields, modified, change.place, (other) => layout.field(other));
 }
 
 function changeOptions({ layout, written }: AlterState, next: Properties): Properties {
@@ -191,18 +190,6 @@ function changeOptions({ layout, written }: AlterState, next: Properties): Prope
       throw refusal(layout, `'${key}' says how its stored rows are laid out or merged`);
   }
   return next;
-}
-
-function placed(
-  layout: SchemaLayout,
-  fields: readonly FieldJson[],
-  field: FieldJson,
-  place?: ColumnPlace,
-): FieldJson[] {
-  if (!place || (place !== 'first' && place.after === field.name)) return [...fields];
-  const others = fields.filter((each) => each !== field);
-  const index = place === 'first' ? 0 : others.findIndex(({ id }) => id === layout.field(place.after).id) + 1;
-  return others.toSpliced(index, 0, field);
 }
 
 function checkFree(layout: SchemaLayout, name: string, except?: Field): void {

@@ -1,6 +1,6 @@
-import { groupBy, sumOf } from '../../data/collections.js';
+import { groupBy } from '../../data/collections.js';
 import { compareKeys, type Datum } from '../../data/datum.js';
-import type { DataFile } from '../codec/manifest.js';
+import { bytesOf, type DataFile } from '../codec/manifest.js';
 import type { SchemaLayout } from '../schema/layout.js';
 import { OPTIONS } from '../schema/options.js';
 
@@ -61,7 +61,7 @@ export function runsOf(files: readonly DataFile[], layout: SchemaLayout): Run[] 
     .flatMap((group) =>
       regionsOf(group, layout).length === group.length ? [group] : group.map((file) => [file]),
     )
-    .map((group) => ({ level: group[0]!.level, files: group, size: sumOf(group, (file) => file.size) }));
+    .map((group) => ({ level: group[0]!.level, files: group, size: bytesOf(group) }));
 }
 
 export function maxSequence(files: readonly DataFile[]): bigint {

@@ -3,8 +3,14 @@ import type { Checkpoint, ReceiptKey } from '@millrace/core';
 import type { RunningWrite } from '../../commit/running-write.js';
 import { checkContent } from '../../io/checksums.js';
 import { listNumbered, readRequired } from '../../io/file-system.js';
-import { jsonFile, parseJson, readJson } from '../../io/json.js';
-import { checkVersion, digest, ReceiptFiles, type KeptReceipt } from '../../table/receipt-files.js';
+import { jsonFile, parseJson } from '../../io/json.js';
+import {
+  checkVersion,
+  digest,
+  readVersioned,
+  ReceiptFiles,
+  type KeptReceipt,
+} from '../../table/receipt-files.js';
 import type { TableSite } from '../../table/table-format.js';
 import { checkFileName } from '../codec/manifest.js';
 import type { Consumers } from './consumers.js';
@@ -180,8 +186,7 @@ export class CommitNotes {
   }
 
   private async read(path: string): Promise<JobRecord | undefined> {
-    const record = await readJson<JobRecord & { version: number }>(this.site.fileSystem, path);
-    if (record) checkVersion(record, path);
+    const record = await readVersioned<JobRecord>(this.site.fileSystem, path);
     if (record?.progress?.state) checkFileName(record.progress.state.name, path);
     return record;
   }

@@ -1,11 +1,12 @@
 import { mapConcurrently } from '@millrace/core';
-import { sumOf } from '../../data/collections.js';
 import { corrupt, readRequired } from '../../io/file-system.js';
 import type { TableSite } from '../../table/table-format.js';
 import { decodeIndexManifest, type IndexFile } from '../codec/index-manifest.js';
 import {
   decodeManifest,
   decodeManifestList,
+  filesOf,
+  rowsOf,
   type DataFile,
   type ManifestEntry,
   type ManifestRecord,
@@ -49,7 +50,7 @@ export class Manifests {
     const files = applyEntries(await this.entries(await this.ofSnapshot(snapshot)));
     // Older writers record no size for a list, and Avro cannot tell a cut between two blocks.
     const unsized = !snapshot.baseManifestListSize || !snapshot.deltaManifestListSize;
-    if (unsized && sumOf(files, (file) => file.rowCount) < (snapshot.totalRecordCount ?? 0)) {
+    if (unsized && rowsOf(files) < (snapshot.totalRecordCount ?? 0)) {
       throw corrupt(
         this.pathOf(snapshot.baseManifestList),
         `or ${snapshot.deltaManifestList} is truncated: rows are missing`,
@@ -80,7 +81,7 @@ export class Manifests {
 
 /** The files that these entries add and do not delete again. */
 export function applyEntries(entries: readonly ManifestEntry[]): DataFile[] {
-  return collapseEntries(entries).flatMap(({ kind, file }) => (kind === 'add' ? [file] : []));
+  return filesOf(collapseEntries(entries), 'add');
 }
 
 /** Entries with the same effect: a file that is added and then deleted is left out. */

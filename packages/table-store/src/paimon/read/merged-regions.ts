@@ -1,8 +1,8 @@
 import { unionAll } from '@millrace/duckdb';
-import { groupBy, sumOf, unique } from '../../data/collections.js';
+import { groupBy, unique } from '../../data/collections.js';
 import type { Scratch } from '../../data/scratch.js';
 import { matching } from '../../data/sql.js';
-import type { DataFile } from '../codec/manifest.js';
+import { rowsOf, type DataFile } from '../codec/manifest.js';
 import { lastWriteWins, mergeEngineOf } from '../merge-tree/merge-engines.js';
 import { mergeRecords, recordColumns } from '../merge-tree/merge-records.js';
 import { retracts } from '../merge-tree/row-kind.js';
@@ -28,8 +28,6 @@ interface Contest {
   readonly superseded: boolean;
   readonly mayTie: boolean;
 }
-
-const rowsOf = (files: readonly DataFile[]): number => sumOf(files, (file) => file.rowCount);
 
 /** A query of one record for each key of the regions, with the columns of `fields`, `kind` and `seq`. */
 export async function readRegions(

@@ -105,7 +105,7 @@ export class TableReader {
     const { regions } = await this.plan(keys.filters);
     const key = sqlOf(this.view.layout.primaryKey);
     const narrow = (records: string): string =>
-      matching(this.where(records, keys.filters), 'SEMI', keys.sql, key);
+      matching(filtered(records, keys.filters, this.view.layout), 'SEMI', keys.sql, key);
     const deletions = await this.deletionsOf(regions.flat());
     return readRegions(
       this.view,
@@ -144,33 +144,27 @@ export class TableReader {
     if (!layout.keyed) {
       const numberOf = columns.some(isPlace) ? (file: DataFile): number => this.numberOf(file) : undefined;
       const stored = await readFiles(this.view, files, { fields, deletions, numberOf }, scratch);
-      return `SELECT ${selected} FROM (${this.where(withDefaultValues(stored, fields, layout), filters)})`;
+      return `SELECT ${selected} FROM (${filtered(withDefaultValues(stored, fields, layout), filters, layout)})`;
     }
     // A merge can change a value, so only a filter on the key may run before it.
     const early = filters.filter((filter) =>
       predicateColumns(filter).every((name) => layout.primaryKey.includes(layout.field(name))),
     );
-    const narrow = (records: string): string => this.where(records, early);
+    const narrow = (records: string): string => filtered(records, early, layout);
     const rows = await readRegions(
       this.view,
       plan.regions,
       { fields, deletions, narrow, few: this.listsKeys(early) },
       scratch,
     );
-    return `SELECT ${selected} FROM (${this.where(
-      withDefaultValues(rows, fields, layout),
-      filters.filter((filter) => !early.includes(filter)),
-    )})`;
+    const late = filters.filter((filter) => !early.includes(filter));
+    return `SELECT ${selected} FROM (${filtered(withDefaultValues(rows, fields, layout), late, layout)})`;
   }
 
   private listsKeys(filters: readonly Predicate[]): boolean {
     const { key, fields } = this.view.layout;
     const condition = toCondition(filters, fields);
     return key.every(({ name }) => possibleData(condition, name));
-  }
-
-  private where(rows: string, filters: readonly Predicate[]): string {
-    return filtered(rows, filters, this.view.layout);
   }
 
   private numberOf(file: DataFile): number {

@@ -1,7 +1,7 @@
-import { sumOf, unique } from '../../data/collections.js';
+import { unique } from '../../data/collections.js';
 import type { Scratch } from '../../data/scratch.js';
 import { equalOn } from '../../data/sql.js';
-import type { DataFile, ManifestEntry } from '../codec/manifest.js';
+import { filesOf, rowsOf, type DataFile, type ManifestEntry } from '../codec/manifest.js';
 import { lastWriteWins } from '../merge-tree/merge-engines.js';
 import { KIND, retracts } from '../merge-tree/row-kind.js';
 import type { Snapshot } from '../metadata/snapshots.js';
@@ -51,10 +51,14 @@ export async function snapshotChanges(
   scratch: Scratch,
 ): Promise<string> {
   const { snapshot, previous, entries } = commit;
-  const files = (kind: string): DataFile[] =>
-    entries.flatMap((entry) => (entry.kind === kind ? [entry.file] : []));
   if (!view.layout.keyed)
-    return appendChanges(view, [files('delete'), previous], [files('add'), snapshot], fields, scratch);
+    return appendChanges(
+      view,
+      [filesOf(entries, 'delete'), previous],
+      [filesOf(entries, 'add'), snapshot],
+      fields,
+      scratch,
+    );
   const pairs = await keyedPairs(view, commit, scratch);
   const kind =
     "CASE WHEN old IS NULL THEN '+I' WHEN new IS NULL THEN '-D' WHEN side = 0 THEN '-U' ELSE '+U' END AS row_kind";
@@ -139,12 +143,7 @@ async function appendChanges(
 ): Promise<string> {
   const select = (kind: string): string =>
     `SELECT ${[...sqlOf(fields), `'${kind}' AS row_kind`, 'step'].join(', ')}`;
-  const inserted = await numberedRows(
-    view,
-    added,
-    sumOf(removed[0], (file) => file.rowCount),
-    scratch,
-  );
+  const inserted = await numberedRows(view, added, rowsOf(removed[0]), scratch);
   if (removed[0].length === 0) return `${select('+I')} FROM (${inserted}) ORDER BY step`;
   const row = `struct_pack(${sqlOf(view.layout.fields).join(', ')})`;
   const counted = (rows: string): string =>

@@ -1,4 +1,4 @@
-import type { MillraceError, Setting } from '@millrace/core';
+import { tryParseJson, type MillraceError, type Setting } from '@millrace/core';
 import {
   STARTUP_MODE,
   STARTUP_SNAPSHOT,
@@ -51,12 +51,8 @@ export async function endOfTable(view: TableView, position: Position): Promise<n
 }
 
 export function parsePosition(text: string): Position | undefined {
-  try {
-    const position = JSON.parse(text) as Position;
-    return Number.isInteger(position.snapshot) ? position : undefined;
-  } catch {
-    return undefined;
-  }
+  const position = tryParseJson<Position>(text);
+  return Number.isInteger(position?.snapshot) ? position : undefined;
 }
 
 async function incarnation({ metadata }: TableView): Promise<number> {

@@ -7,7 +7,7 @@ import {
   type TableStream,
 } from '@millrace/core';
 import { unionAll } from '@millrace/duckdb';
-import { Scratch } from '../../data/scratch.js';
+import { stageSteps, type StagedSteps } from '../../data/staged-steps.js';
 import { checkName } from '../../table/names.js';
 import { CONSUMER_ID } from '../../table/stream-options.js';
 import { CommitNotes } from '../metadata/commit-notes.js';
@@ -71,17 +71,10 @@ export function tableStream(table: TableView): TableStream {
   };
 }
 
-/** One snapshot's changes, worked out once however many batches they fill. */
-interface Staged {
-  readonly table: string;
-  readonly steps: number;
-  readonly scratch: Scratch;
-}
-
 class Follower implements StreamReader {
   readonly start: string;
-  private staged?: Staged;
-  private readonly finished: Scratch[] = [];
+  private staged?: StagedSteps;
+  private readonly finished: StagedSteps[] = [];
   private held?: number;
 
   constructor(
@@ -104,15 +97,15 @@ class Follower implements StreamReader {
     ) {
       const staged = (this.staged ??= await this.view.metadata.guard.conflictIfLost(this.stage()));
       const { version, table, snapshot, done = 0 } = this.position;
-      const until = Math.min(staged?.steps ?? 0, done + room);
+      const until = Math.min(staged?.lastStep ?? 0, done + room);
       if (staged && until > done) {
         queries.push(`SELECT ${columns} FROM ${staged.table} WHERE step > ${done} AND step <= ${until}`);
         room -= until - done;
       }
-      if (staged && until < staged.steps) {
+      if (staged && until < staged.lastStep) {
         this.position = { ...this.position, done: until };
       } else {
-        if (staged) this.finished.push(staged.scratch);
+        if (staged) this.finished.push(staged);
         this.staged = undefined;
         this.position = { version, table, snapshot: snapshot + 1 };
       }
@@ -134,11 +127,11 @@ class Follower implements StreamReader {
   }
 
   async close(): Promise<void> {
-    await this.staged?.scratch.release();
+    await this.staged?.release();
     await this.releaseFinished();
   }
 
-  private async stage(): Promise<Staged | undefined> {
+  private async stage(): Promise<StagedSteps | undefined> {
     const { view, fields } = this;
     const { snapshots, manifests } = view.metadata;
     const { snapshot: id, whole } = this.position;
@@ -161,25 +154,12 @@ class Follower implements StreamReader {
     if (commit?.entries.some(({ kind }) => kind === 'delete') && !(await snapshots.exists(id - 1)))
       throw expired(id - 1);
 
-    const scratch = new Scratch(view.context.runtime);
-    try {
-      const { name } = await Scratch.use(scratch.runtime, async (inputs) =>
-        scratch.store(
-          withDefaultValues(
-            await (commit
-              ? snapshotChanges(view, commit, fields, inputs)
-              : wholeSnapshot(view, snapshot, fields, inputs)),
-            fields,
-            view.layout,
-          ),
-        ),
-      );
-      const [last] = await scratch.runtime.query(`SELECT max(step) AS step FROM ${name}`);
-      return { table: name, steps: Number(last!.step), scratch };
-    } catch (error) {
-      await scratch.release();
-      throw error;
-    }
+    return stageSteps(view.context.runtime, async (inputs) => {
+      const changes = commit
+        ? snapshotChanges(view, commit, fields, inputs)
+        : wholeSnapshot(view, snapshot, fields, inputs);
+      return withDefaultValues(await changes, fields, view.layout);
+    });
   }
 
   /** A column that is dropped or changed under a running job would otherwise read as NULL, or be cut. */
@@ -205,6 +185,6 @@ class Follower implements StreamReader {
   }
 
   private async releaseFinished(): Promise<void> {
-    for (const scratch of this.finished.splice(0)) await scratch.release();
+    for (const staged of this.finished.splice(0)) await staged.release();
   }
 }

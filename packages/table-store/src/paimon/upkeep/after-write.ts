@@ -1,4 +1,4 @@
-import { messageOf, MillraceError } from '@millrace/core';
+import { hasCode, messageOf } from '@millrace/core';
 import type { RunningWrite } from '../../commit/running-write.js';
 import type { DataFile } from '../codec/manifest.js';
 import type { Snapshot } from '../metadata/snapshots.js';
@@ -32,7 +32,7 @@ export async function upkeepAfterWrite(
     if (expiresPartitions(view))
       await expirePartitions(view, write, new Set(added.map((file) => file.partitionId)));
   } catch (error) {
-    if (error instanceof MillraceError && ['WRITE_CONFLICT', 'CANCELLED'].includes(error.code)) return;
+    if (hasCode(error, 'WRITE_CONFLICT', 'CANCELLED')) return;
     context.warn(
       `The write to ${layout.label} was committed, and its upkeep is left to the next one: ${messageOf(error)}`,
     );

@@ -1,7 +1,6 @@
 import type { RunningWrite } from '../../commit/running-write.js';
-import { sumOf } from '../../data/collections.js';
 import { Scratch } from '../../data/scratch.js';
-import type { DataFile } from '../codec/manifest.js';
+import { bytesOf, type DataFile } from '../codec/manifest.js';
 import { areAlike, readNumberedFiles } from '../read/file-records.js';
 import { OPTIONS } from '../schema/options.js';
 import type { TableView } from '../table-view.js';
@@ -41,7 +40,7 @@ export async function compactAppendBucket(
         place: group[0],
         purpose: 'rewrite',
         firstSequence: group[0]!.minSequence,
-        expectedSize: sumOf(group, (file) => file.size),
+        expectedSize: bytesOf(group),
       }),
     );
     added.push(...written);
@@ -51,7 +50,7 @@ export async function compactAppendBucket(
 
 /** Leaves out the oldest files while one outweighs all that follow, or each small write would copy it again. */
 function ofSimilarSize(files: readonly DataFile[]): readonly DataFile[] {
-  let rest = sumOf(files, (file) => file.size);
+  let rest = bytesOf(files);
   const first = files.findIndex((file) => file.size <= (rest -= file.size));
   return first < 0 ? [] : files.slice(first);
 }

@@ -1,6 +1,7 @@
 import { mapConcurrently } from '@millrace/core';
 import type { RunningWrite } from '../../commit/running-write.js';
 import { groupBy } from '../../data/collections.js';
+import type { Compaction } from '../../table/table-format.js';
 import type { DataFile } from '../codec/manifest.js';
 import type { Snapshot } from '../metadata/snapshots.js';
 import { readDeletions, remaskedNames } from '../read/deletions.js';
@@ -32,7 +33,7 @@ export async function compactFully(
   view: TableView,
   write: RunningWrite,
   request: CompactionRequest,
-): Promise<{ filesRemoved: number; filesAdded: number }> {
+): Promise<Compaction> {
   const totals = { filesRemoved: 0, filesAdded: 0 };
   for (let { buckets } = request; ; await write.takeTurn()) {
     const result = await compact(view, write, await view.metadata.snapshots.latest(), {

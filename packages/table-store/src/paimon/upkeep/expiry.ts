@@ -1,6 +1,7 @@
 import { mapConcurrently } from '@millrace/core';
 import { runningWrites } from '../../commit/write-leases.js';
 import type { ExpiryRequest } from '../../table/table-format.js';
+import { filesOf } from '../codec/manifest.js';
 import { CommitNotes } from '../metadata/commit-notes.js';
 import type { Snapshot } from '../metadata/snapshots.js';
 import { OPTIONS } from '../schema/options.js';
@@ -57,9 +58,7 @@ async function expire(view: TableView, due: readonly Snapshot[], ownWrite?: stri
     for (const [index, snapshot] of expired.entries()) {
       const next = due[index + 1]!;
       await garbage.addManifests(snapshot);
-      const deleted = (await metadata.manifests.changes(next)).flatMap(({ kind, file }) =>
-        kind === 'delete' ? [file] : [],
-      );
+      const deleted = filesOf(await metadata.manifests.changes(next), 'delete');
       const replaced = await metadata.schemas.replacedBetween(snapshot.schemaId, next.schemaId);
       await garbage.addFiles(replaced ? await metadata.manifests.liveFiles(snapshot) : deleted);
     }

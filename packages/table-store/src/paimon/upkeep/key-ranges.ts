@@ -1,7 +1,6 @@
 import { isFloat, type Predicate, type Value } from '@millrace/core';
-import { sumOf } from '../../data/collections.js';
 import { Scratch } from '../../data/scratch.js';
-import type { DataFile } from '../codec/manifest.js';
+import { bytesOf, rowsOf, type DataFile } from '../codec/manifest.js';
 import { runsOf } from '../merge-tree/runs.js';
 import { readNumberedFiles } from '../read/file-records.js';
 import type { TableView } from '../table-view.js';
@@ -22,10 +21,10 @@ const SAMPLES_PER_RANGE = 64;
 export async function keyRanges(view: TableView, files: readonly DataFile[]): Promise<KeyRange[]> {
   const { layout, context } = view;
   const field = layout.key[0]!;
-  const rows = sumOf(files, (file) => file.rowCount);
+  const rows = rowsOf(files);
   // The merge leaves at least the largest run, and at most all of them.
   const largest = Math.max(...runsOf(files, layout).map(({ size }) => size));
-  const size = (largest + sumOf(files, (file) => file.size)) / 2;
+  const size = (largest + bytesOf(files)) / 2;
   const count = Math.min(Math.round(size / layout.targetFileSize), Math.floor(rows / FEWEST_ROWS));
   if (count <= 1 || isFloat(field.type)) return [{ filters: [], expectedSize: size }];
 

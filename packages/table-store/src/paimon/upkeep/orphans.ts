@@ -2,6 +2,7 @@ import { posix } from 'node:path';
 import { sweepOrphans, type SweepRequest } from '../../commit/orphan-sweep.js';
 import type { WriteNotice } from '../../commit/write-leases.js';
 import { filesBelow } from '../../io/paths.js';
+import { filesOf } from '../codec/manifest.js';
 import type { TableView } from '../table-view.js';
 import { commit, withWrite } from '../write/commit.js';
 import { checkMayDeleteFiles, References } from './references.js';
@@ -43,11 +44,7 @@ async function usedPaths({ metadata }: TableView): Promise<Set<string>> {
     // Each snapshot has the files of the one before, and those that it adds.
     if (snapshots[index - 1]?.id !== snapshot.id - 1) await references.addSnapshot(snapshot);
     await references.addManifests(snapshot);
-    await references.addFiles(
-      (await metadata.manifests.changes(snapshot)).flatMap(({ kind, file }) =>
-        kind === 'add' ? [file] : [],
-      ),
-    );
+    await references.addFiles(filesOf(await metadata.manifests.changes(snapshot), 'add'));
   }
   await references.addTags();
   await metadata.notes.recover();

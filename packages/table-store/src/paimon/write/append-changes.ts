@@ -2,7 +2,7 @@ import { unionAll } from '@millrace/duckdb';
 import { countRows } from '../../commit/table-transaction.js';
 import { sumOf } from '../../data/collections.js';
 import { matching } from '../../data/sql.js';
-import type { DataFile } from '../codec/manifest.js';
+import { bytesOf, type DataFile } from '../codec/manifest.js';
 import { maxSequence } from '../merge-tree/runs.js';
 import { readFiles } from '../read/file-records.js';
 import { FILE_COLUMN, POSITION_COLUMN } from '../read/table-reader.js';
@@ -52,7 +52,7 @@ async function flush(
       taken = await maskRows(edited, reader.numberedFiles, deletions, scratch.runtime);
     } else {
       taken = { added: [], removed: files };
-      expectedSize = sumOf(files, (file) => file.size);
+      expectedSize = bytesOf(files);
       queries.push(
         `SELECT ${sqlOf(layout.fields).join(', ')}, file, pos FROM (${matching(stored, 'ANTI', edited, ['file', 'pos'])})`,
       );

@@ -1,4 +1,4 @@
-import type { Branch, Changes, Column } from '@millrace/core';
+import { indexOfColumn, type Branch, type Changes, type Column } from '@millrace/core';
 import { queryOf } from '../../data/sql.js';
 import type { Field, SchemaLayout } from '../schema/layout.js';
 import { checked, defaultOf } from './value-checks.js';
@@ -30,7 +30,7 @@ export class BranchRows {
 
   /** What the statement gives under this name, unchecked. */
   given(name: string): string | undefined {
-    const index = this.branch.columns.findIndex((column) => column.name === name);
+    const index = indexOfColumn(this.branch.columns, name);
     return index < 0 ? undefined : `c${this.rowId.length + index}`;
   }
 

@@ -1,9 +1,8 @@
 import { messageOf, type CommitRequest, type StoredReceipt } from '@millrace/core';
 import { commitVersion } from '../../commit/commit-loop.js';
 import { RunningWrite } from '../../commit/running-write.js';
-import { sumOf } from '../../data/collections.js';
 import { alteredMeanwhile, conflict } from '../../table/table-guard.js';
-import type { DataFile, ManifestEntry } from '../codec/manifest.js';
+import { rowsOf, type DataFile, type ManifestEntry } from '../codec/manifest.js';
 import { noteProperties, type CommitNote } from '../metadata/commit-notes.js';
 import type { CommitKind, Snapshot } from '../metadata/snapshots.js';
 import type { TableView } from '../table-view.js';
@@ -97,7 +96,6 @@ export async function draftSnapshot(
   const { kind, added, removed, changelog = [], note } = proposal;
   const entries = (kind: ManifestEntry['kind'], files: readonly DataFile[]): ManifestEntry[] =>
     files.map((file) => ({ kind, file }));
-  const rowsOf = (files: readonly DataFile[]): number => sumOf(files, (file) => file.rowCount);
   try {
     const base = await manifests.list(await manifests.merge(await metadata.manifests.ofSnapshot(latest)));
     const delta = await manifests.list(
