@@ -1,4 +1,4 @@
-import { messageOf, MillraceError } from '@millrace/core';
+import { hasCode, messageOf, MillraceError } from '@millrace/core';
 import { API, type Method, type Refusal } from './api.js';
 import { Connection, Refused, type Address } from './connection.js';
 import type { HiveOptions } from './options.js';
@@ -13,7 +13,7 @@ export function refusalOf(error: unknown): Refusal | undefined {
 }
 
 export function isUnknownOutcome(error: unknown): boolean {
-  return error instanceof MillraceError && error.code === 'COMMIT_OUTCOME_UNKNOWN';
+  return hasCode(error, 'COMMIT_OUTCOME_UNKNOWN');
 }
 
 /** Calls the first of the metastore's servers that answers. */

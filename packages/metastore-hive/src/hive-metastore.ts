@@ -1,4 +1,11 @@
-import { displayName, messageOf, MillraceError, type Properties, type TableName } from '@millrace/core';
+import {
+  displayName,
+  hasCode,
+  messageOf,
+  MillraceError,
+  type Properties,
+  type TableName,
+} from '@millrace/core';
 import type {
   MetadataOutline,
   MetadataPointer,
@@ -76,7 +83,7 @@ export class HiveMetastore implements Metastore {
       const hive = describe(this.registry.blank(entry.name));
       made = await this.registry.create(hive, (found) => this.isPaimonTable(found, entry));
     } catch (error) {
-      const mayBeMade = error instanceof MillraceError && error.code === 'COMMIT_OUTCOME_UNKNOWN';
+      const mayBeMade = hasCode(error, 'COMMIT_OUTCOME_UNKNOWN');
       if (!mayBeMade) await this.locations.removeFiles(entry).catch(() => undefined);
       throw error;
     }

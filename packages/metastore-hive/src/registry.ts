@@ -1,4 +1,4 @@
-import { displayName, MillraceError, type Properties, type TableName } from '@millrace/core';
+import { displayName, hasCode, MillraceError, type Properties, type TableName } from '@millrace/core';
 import { API, type HiveTable, type Refusal } from './api.js';
 import { isUnknownOutcome, refusalOf, type HiveClient } from './client.js';
 import { hadoopPath } from './parameters.js';
@@ -141,7 +141,7 @@ export class Registry {
     try {
       await change;
     } catch (cause) {
-      if (cause instanceof MillraceError && cause.code === 'CONNECTION_FAILED') throw cause;
+      if (hasCode(cause, 'CONNECTION_FAILED')) throw cause;
       const made = await this.table(name).then(isMade, () => undefined);
       if (made) return;
       if (made === false && !isUnknownOutcome(cause)) throw cause;

@@ -1,4 +1,4 @@
-import { MillraceError, type Properties, type TableName } from '@millrace/core';
+import { hasCode, type Properties, type TableName } from '@millrace/core';
 import type {
   TableLocations,
   MetadataPointer,
@@ -82,7 +82,7 @@ export class SqlMetastore implements Metastore {
       },
       swap: (expected, next) =>
         this.swap(name, expected, next).catch(async (error: unknown) => {
-          if (!(error instanceof MillraceError && error.code === 'COMMIT_OUTCOME_UNKNOWN')) throw error;
+          if (!hasCode(error, 'COMMIT_OUTCOME_UNKNOWN')) throw error;
           const sql = `SELECT 1 AS value FROM iceberg_tables t WHERE ${THE_TABLE} AND $4 IN (metadata_location, previous_metadata_location)`;
           if ((await this.database.read(sql, [...this.keyOf(name), next]).catch(() => [])).length > 0)
             return true;

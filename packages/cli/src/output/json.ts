@@ -1,4 +1,4 @@
-import type { Column, Page } from '@millrace/core';
+import { indexOfColumn, type Column, type Page } from '@millrace/core';
 import { cellJson } from './cells.js';
 import { printable } from './escape.js';
 import type { Format } from './format.js';
@@ -7,7 +7,7 @@ import type { Format } from './format.js';
 function keysOf(columns: readonly Column[]): string[] {
   const taken = new Set(columns.map(({ name }) => name));
   return columns.map(({ name }, index) => {
-    if (columns.findIndex((column) => column.name === name) === index) return name;
+    if (indexOfColumn(columns, name) === index) return name;
     let copy = 2;
     while (taken.has(`${name}_${copy}`)) copy++;
     taken.add(`${name}_${copy}`);

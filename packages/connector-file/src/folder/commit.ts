@@ -1,9 +1,9 @@
 import {
   AGAIN,
+  hasCode,
   withBackoff,
   mapConcurrently,
   messageOf,
-  MillraceError,
   type StatementContext,
 } from '@millrace/core';
 import { writeConflict } from '@millrace/duckdb';
@@ -99,8 +99,7 @@ export async function commitFiles(
   const old = retired.map((file) => nameWithin(folder, file));
   const committed = { ...table, excluded: [...outstanding, ...old] };
   await writeManifest(folder, committed, await begun, store, context).catch(async (error: unknown) => {
-    if (error instanceof MillraceError && error.code === 'WRITE_CONFLICT')
-      await removeAll(names).catch(() => undefined);
+    if (hasCode(error, 'WRITE_CONFLICT')) await removeAll(names).catch(() => undefined);
     throw error;
   });
   if (old.length === 0) return;

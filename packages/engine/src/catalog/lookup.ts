@@ -101,6 +101,36 @@ export async function splitSchemaName(
   return current && isSchema ? { catalog: current, schema: first } : { catalog: named };
 }
 
+/** The schema's stored name. `more` are schemas that the catalog does not list. */
+export async function requireSchema(
+  place: Place,
+  schema: Identifier,
+  more: readonly string[] = [],
+): Promise<string> {
+  const schemas = [...new Set([...(await place.connector.listSchemas(place.context)), ...more])];
+  const name = pickName(schemas, schema);
+  if (name === undefined) throw missingSchema(place, schema, schemas);
+  return name;
+}
+
+/** Where a schema is, or would be if it were created. */
+export interface LocatedSchema extends Place {
+  readonly schema: string;
+  readonly label: string;
+  /** The error to give if it must exist. Undefined if it does. */
+  readonly missing?: MillraceError;
+}
+
+export async function locateSchema(env: Environment, parts: readonly Identifier[]): Promise<LocatedSchema> {
+  const { catalog, schema: given } = await splitSchemaName(env, parts, false);
+  const place = await placeOf(env, catalog);
+  const schemas = await place.connector.listSchemas(place.context);
+  const existing = pickName(schemas, given!);
+  const schema = existing ?? storedName(given!, place.connector);
+  const missing = existing === undefined ? missingSchema(place, given!, schemas) : undefined;
+  return { ...place, schema, label: displayName(catalog.name, schema), missing };
+}
+
 export function missingSchema(
   { context }: Place,
   schema: Identifier,

@@ -1,5 +1,6 @@
 import { randomBytes } from 'node:crypto';
 import {
+  hasCode,
   indexOfColumn,
   MillraceError,
   parseOrThrow,
@@ -125,7 +126,7 @@ class ChangesReader implements StreamReader {
     // The job asks for a batch while it commits the one before.
     if (!this.isStored) return {};
     const position = await this.subscribe().catch((error: unknown) => {
-      if (!isLost(error) || at.position === undefined) throw error;
+      if (!hasCode(error, 'POSITION_LOST') || at.position === undefined) throw error;
       this.at = { ...at, position: undefined };
       return this.subscribe();
     });
@@ -195,15 +196,11 @@ class ChangesReader implements StreamReader {
 
   /** For the log's own word that it cannot be opened. */
   private explained(error: unknown): unknown {
-    if (this.reader || !isLost(error)) return error;
+    if (this.reader || !hasCode(error, 'POSITION_LOST')) return error;
     return new MillraceError(error.code, `${error.message.replace(/\.$/, '')}. ${startOver(this.reading)}`, {
       cause: error,
     });
   }
-}
-
-function isLost(error: unknown): error is MillraceError {
-  return error instanceof MillraceError && error.code === 'POSITION_LOST';
 }
 
 function newPosition({ source, use, context }: Reading): ChangesPosition {

@@ -1,4 +1,5 @@
 import type { Column, Relation, Rows, SqlRuntime } from '@millrace/core';
+import { positional } from '@millrace/duckdb';
 
 /** A table in DuckDB, which spills to disk, so neither a table's rows nor a transaction's need fit in memory. */
 export class Spool {
@@ -16,8 +17,7 @@ export class Spool {
 
   async load(columns: readonly Column[], rows: Rows): Promise<void> {
     const loaded: Relation = rows.form === 'relation' ? rows : await this.runtime.load(columns, rows);
-    const names = columns.map((_, index) => `c${index}`).join(', ');
-    await this.add(`FROM (${loaded.sql}) AS r(${names})`).finally(() => loaded.release?.());
+    await this.add(`FROM ${positional(loaded.sql, columns.length)}`).finally(() => loaded.release?.());
   }
 
   /** Once something has been added. */

@@ -11,6 +11,7 @@ import {
   type Table,
   type Value,
 } from '@millrace/core';
+import { scanOfQuery } from '@millrace/duckdb';
 import type { Environment } from '../catalog/environment.js';
 import { store } from '../jobs/local-table.js';
 import { eventsQuery, valueNames, type Events } from './batch.js';
@@ -32,7 +33,7 @@ export async function advancedTable(
   const advance = async (request: ScanRequest, scan: Scan): Promise<Scan> => {
     const rows = await advancedRows(env, followed, await loadScan(env, followed, scan), eventsQuery(events));
     const sql = `SELECT ${request.columns.map((name) => `c${whole.columns.indexOf(name)}`).join(', ')} FROM (${rows})`;
-    return { splits: [{ read: () => ({ form: 'relation', kind: 'table', sql }) }] };
+    return scanOfQuery(() => ({ kind: 'table', sql }));
   };
   const shape = { columns: table.columns, primaryKey: table.primaryKey };
   if (events.truncatedAt !== undefined)
@@ -48,7 +49,7 @@ export async function advancedTable(
       encodings: (column) => checksums.encodings(column),
       extent: (column) => checksums.extent(column, context),
       sum: async (request) =>
-        spoilt(
+        withUnequalSums(
           await checksums.sum(request, context),
           await checksums.sum({ ...request, filters: [touched] }, context),
         ),
@@ -61,7 +62,7 @@ export async function advancedTable(
 type Sums = Awaited<ReturnType<Checksums['sum']>>;
 
 /** The buckets of the touched rows get a sum that no copy has. So does one more, or new rows alone would not be read. */
-function spoilt(all: Sums, touched: Sums): Sums {
+function withUnequalSums(all: Sums, touched: Sums): Sums {
   const buckets = new Set([0n, ...touched.map(({ bucket }) => bucket)]);
   const rows = new Map(all.map((each) => [each.bucket, each.rows]));
   return [

@@ -1,5 +1,5 @@
 // The foreign keys whose unlogged cascades the job works out itself.
-import { isCarriedAsText, isInteger, type Column, type ForeignKey } from '@millrace/core';
+import { isCarriedAsText, isExactNumber, type Column, type ForeignKey } from '@millrace/core';
 import type { SyncOptions } from '../sync/options.js';
 import { sharesKey, type Followed } from './followed.js';
 
@@ -104,7 +104,7 @@ function isTraceable(link: Link, all: readonly Link[]): boolean {
 export function readsBack(source: Column, copy: Column): boolean {
   const familyOf = (column: Column): string => {
     const { kind } = column.type;
-    if (isInteger(column.type) || kind === 'decimal') return 'number';
+    if (isExactNumber(column.type)) return 'number';
     return isCarriedAsText(column) || kind === 'string' || kind === 'uuid' || kind === 'json' ? 'text' : kind;
   };
   // Such as a CHAR, which another system pads.

@@ -1,5 +1,5 @@
 // Does to the children what the server did, in the order of the log. It sees only the rows that a cascade may reach.
-import { valueToText, type Column, type RowKind, type Value } from '@millrace/core';
+import { indexOfColumn, valueToText, type Column, type RowKind, type Value } from '@millrace/core';
 import type { Link, Links } from './cascades-links.js';
 import type { Followed } from './followed.js';
 
@@ -53,7 +53,7 @@ class Child {
   }
 
   pick(cells: Cells, names: readonly string[]): Cells {
-    return names.map((name) => cells[this.indexOf(name)]!);
+    return names.map((name) => cells[indexOfColumn(this.columns, name)]!);
   }
 
   with(cells: Cells, names: readonly string[], values: Cells | undefined): Cells {
@@ -66,7 +66,7 @@ class Child {
   textOf(values: Cells, names: readonly string[]): string {
     return keyText(
       values,
-      names.map((name) => this.columns[this.indexOf(name)]!),
+      names.map((name) => this.columns[indexOfColumn(this.columns, name)]!),
     );
   }
 
@@ -112,10 +112,6 @@ class Child {
 
   private valuesOf(cells: Cells, names: readonly string[]): string {
     return this.textOf(this.pick(cells, names), names);
-  }
-
-  private indexOf(name: string): number {
-    return this.columns.findIndex((column) => column.name === name);
   }
 }
 

@@ -1,5 +1,6 @@
 // Moves the few rows that a cascade concerns between the batch, the copy and `replay`.
 import {
+  indexOfColumn,
   pageOfRows,
   rowsOfPage,
   types,
@@ -39,8 +40,7 @@ export interface Base {
 /** For each link into a child: the values of its first column whose rows are needed. */
 export type Wanted = ReadonlyMap<Link, ReadonlyMap<string, Value>>;
 
-const columnOf = ({ columns }: Followed, name: string): string =>
-  `c${columns.findIndex((column) => column.name === name)}`;
+const columnOf = ({ columns }: Followed, name: string): string => `c${indexOfColumn(columns, name)}`;
 
 async function select({ runtime }: Environment, sql: string): Promise<Value[][]> {
   const rows: Value[][] = [];

@@ -43,8 +43,8 @@ export interface Cascaded {
 interface Pass {
   readonly changes: ReadonlyMap<string, readonly Change[]>;
   readonly deferred: Map<Copy, Trigger[]>;
-  /** The reasons, by the table's name. */
-  readonly doubted: Map<string, string>;
+  /** The tables whose rows can no longer be worked out, each with the reason. */
+  readonly gaps: Map<string, string>;
   /** The children of which it needed more rows than it had. */
   readonly lacking: Set<Followed>;
 }
@@ -111,7 +111,7 @@ class Tracer {
   async trace(triggers: readonly Trigger[]): Promise<Cascaded> {
     const { links, batch } = this.situation;
     for (let count = 0; count < MOST_PASSES; count++) {
-      const { changes, deferred, doubted, lacking } = this.pass(triggers);
+      const { changes, deferred, gaps, lacking } = this.pass(triggers);
       for (const child of lacking) await this.read(child);
       if (lacking.size > 0) continue;
       const worked: Share[] = [];
@@ -124,36 +124,36 @@ class Tracer {
       }
       // Where tables commit one by one, a child that is killed behind its parent has to be compared.
       const shares = [...worked, ...this.shares.values()];
-      return { shares, deferred, gaps: Array.from(doubted, ([name, reason]) => gapOf(name, reason)) };
+      return { shares, deferred, gaps: Array.from(gaps, ([name, reason]) => gapOf(name, reason)) };
     }
     throw new Untraceable('a cascade went through too many generations');
   }
 
   private pass(triggers: readonly Trigger[]): Pass {
     const { links, batch, waiting } = this.situation;
-    const [deferred, doubted, lacking] = [
+    const [deferred, gaps, lacking] = [
       new Map<Copy, Trigger[]>(),
       new Map<string, string>(),
       new Set<Followed>(),
     ];
-    const doubt = (names: Iterable<string>): false => {
+    const giveUpOn = (names: Iterable<string>): false => {
       for (const name of names)
-        doubted.set(name, 'a change has cascaded into it through rows that are not known');
+        gaps.set(name, 'a change has cascaded into it through rows that are not known');
       return false;
     };
     const admits = (link: Link, trigger: Trigger, cause: Trigger): boolean => {
       const { name } = link.child;
       const copy = this.copies.get(name);
       const holder = this.held.get(cause);
-      // When a trigger was held back, the tables outside of its copy were doubted.
+      // When a trigger was held back, the tables outside of its copy got a gap then.
       if (holder ? holder !== copy : trigger.place <= (batch.cascadedUpTo.get(name) ?? 0n)) return false;
       if (copy && waiting.includes(copy)) {
-        if (copy.triggers.length > MOST_ROWS) return doubt([name, ...links.descendantsOf(name)]);
+        if (copy.triggers.length > MOST_ROWS) return giveUpOn([name, ...links.descendantsOf(name)]);
         if (!deferred.get(copy)?.push(trigger)) deferred.set(copy, [trigger]);
-        return doubt(this.beyond(name, copy));
+        return giveUpOn(this.beyond(name, copy));
       }
       if (this.stale.has(name) || trigger.place < (this.shares.get(name)?.events?.truncatedAt ?? 0n))
-        return doubt(links.descendantsOf(name));
+        return giveUpOn(links.descendantsOf(name));
       const values = this.wanted.get(link) ?? new Map<string, Value>();
       const text = keyText(
         trigger.from.slice(0, 1),
@@ -166,7 +166,7 @@ class Tracer {
     return {
       changes: replay(triggers, { links, excerpts: this.excerpts, admits }),
       deferred,
-      doubted,
+      gaps,
       lacking,
     };
   }

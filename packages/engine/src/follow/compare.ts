@@ -1,5 +1,6 @@
 // COMPARE beside a running job. The copy always lags, so the source's snapshot is brought forward to the copy's position.
 import {
+  hasCode,
   mapConcurrently,
   MillraceError,
   sleep,
@@ -102,11 +103,14 @@ export const recheckFollowed: Recheck = async (attempt, ends, differing, options
         );
       await compare({ source: withTables(fixed.source, advanced), target: copy }, tables);
     } catch (error) {
-      const isRefusal =
-        error instanceof MillraceError &&
-        ['PERMISSION_DENIED', 'INVALID_CONFIG', 'NOT_SUPPORTED', 'POSITION_LOST', 'LIMIT_EXCEEDED'].includes(
-          error.code,
-        );
+      const isRefusal = hasCode(
+        error,
+        'PERMISSION_DENIED',
+        'INVALID_CONFIG',
+        'NOT_SUPPORTED',
+        'POSITION_LOST',
+        'LIMIT_EXCEEDED',
+      );
       if (!isRefusal && !(error instanceof Unmet)) throw error;
       warn(tables, isRefusal ? `its log cannot be read: ${error.message}` : error.message);
     }
@@ -120,8 +124,7 @@ async function jobsBetween(log: ChangeLog, { source, target }: Ends): Promise<re
     const identity = all.length > 0 && (await log.identify(source.context));
     return all.filter((each) => each.source === identity && summaryOf(each).sourceSchema === source.schema);
   } catch (error) {
-    if (error instanceof MillraceError && ['PERMISSION_DENIED', 'INVALID_CONFIG'].includes(error.code))
-      return [];
+    if (hasCode(error, 'PERMISSION_DENIED', 'INVALID_CONFIG')) return [];
     throw error;
   }
 }

@@ -1,5 +1,5 @@
 // Has a job copy some of its tables again.
-import { MillraceError, types, type Procedure } from '@millrace/core';
+import { hasCode, MillraceError, types, type Procedure } from '@millrace/core';
 import type { Catalog } from '../catalog/catalogs.js';
 import type { Environment } from '../catalog/environment.js';
 import { requireTableIn } from '../catalog/argument.js';
@@ -26,8 +26,7 @@ async function copyAgain(place: JobPlace, tables: readonly string[]): Promise<st
 export const notifyJobs: Notify = async (attempt, target, tables) => {
   const jobs = await copyAgain(target, tables).catch((error: unknown) => {
     // A role that syncs need not have the ledger's positions.
-    if (error instanceof MillraceError && ['PERMISSION_DENIED', 'INVALID_CONFIG'].includes(error.code))
-      return [];
+    if (hasCode(error, 'PERMISSION_DENIED', 'INVALID_CONFIG')) return [];
     throw error;
   });
   for (const job of jobs)

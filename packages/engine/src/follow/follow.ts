@@ -1,11 +1,12 @@
-// The way of a SYNC that follows: claim the record → survey → roster → stretch, and after any upset all of it again.
-import { backoff, MillraceError, RETRY_POLICY, sleep, throwIfCancelled } from '@millrace/core';
+// The way of a SYNC that follows: claim the record → survey → roster → stretch, and after any fault all of it again.
+import { MillraceError, sleep, throwIfCancelled } from '@millrace/core';
 import type { RowsResult, WriteResult } from '../api.js';
-import { CHECKPOINT_INTERVAL, RESTART_TIMEOUT, RETRY_ATTEMPTS } from '../catalog/settings.js';
+import { CHECKPOINT_INTERVAL } from '../catalog/settings.js';
 import { propertiesOf } from '../plan/constants.js';
 import { isEndless, refusal } from '../plan/streams.js';
 import { announceRetry, runAttempts } from '../runtime/attempts.js';
 import type { Execution } from '../runtime/execution.js';
+import { Restarts } from '../runtime/restarts.js';
 import { NOTHING_DONE, totalOf } from '../runtime/results.js';
 import type { SyncStatement } from '../sql/statements.js';
 import { locateEnds } from '../sync/ends.js';
@@ -29,7 +30,7 @@ import { Upkeep } from './upkeep.js';
 const MOST_LOSSES = 3;
 const PLACES_PER_STRETCH = 2n ** 40n;
 const LONGEST_REST = 1000;
-const FAREWELL_TIMEOUT = 2000;
+const SIGN_OFF_TIMEOUT = 2000;
 
 export async function runFollow(execution: Execution, statement: SyncStatement): Promise<RowsResult> {
   if (execution.call.isInTransaction) throw refusal('run inside a transaction');
@@ -69,12 +70,10 @@ class Follower {
   private readonly totals = new Map<string, { result: WriteResult; created: boolean }>();
   private readonly setbacks: Setbacks;
   /** Tables whose log has only their inserts, and that this run has not compared. */
-  private unsure?: readonly string[];
+  private appendOnly?: readonly string[];
   private stretches = 0n;
   private records = 0;
-  /** Since the last batch. */
-  private failures = 0;
-  private failingSince = 0;
+  private readonly restarts: Restarts;
   /** What the last attempt did not find. */
   private missing?: string;
 
@@ -101,6 +100,7 @@ class Follower {
       },
     };
     this.setbacks = new Setbacks(this.job, this.copies);
+    this.restarts = new Restarts(execution);
   }
 
   /** Refuses and warns as a start would, and changes nothing. */
@@ -116,11 +116,11 @@ class Follower {
       for (;;) {
         const began = Date.now();
         const outcome = await this.stretch().catch((error: unknown) => this.recover(error));
-        if (outcome === 'idle' && !this.unsure?.length) break;
+        if (outcome === 'idle' && !this.appendOnly?.length) break;
         if (outcome === 'idle') {
           // The source may tell of their updates only later, when this run has ended.
-          this.setbacks.note([new Unfollowable(this.unsure!, 'the log has only inserts')]);
-          this.unsure = [];
+          this.setbacks.note([new Unfollowable(this.appendOnly!, 'the log has only inserts')]);
+          this.appendOnly = [];
           continue;
         }
         if (outcome) this.setbacks.note(outcome);
@@ -170,7 +170,7 @@ class Follower {
       const unseen = roster.inStep.flatMap(({ followed }) =>
         followed.logging.changes === 'append' && !job.log.replay ? followed.name : [],
       );
-      this.unsure = unseen.filter((name) => this.unsure?.includes(name) ?? true);
+      this.appendOnly = unseen.filter((name) => this.appendOnly?.includes(name) ?? true);
       const upkeep = new Upkeep(job, listing, found.selection.replay?.others);
       const offset = this.stretches++ * PLACES_PER_STRETCH;
       const onBatch = (batch: Batch): void => this.report(batch, upkeep);
@@ -192,7 +192,7 @@ class Follower {
 
   private report({ rowCount, asOf }: Batch, { retainedBytes }: Upkeep): void {
     const { execution, ends, keeper } = this.job;
-    this.failures = 0;
+    this.restarts.failures = 0;
     this.missing = undefined;
     this.setbacks.noteBatch();
     this.records += rowCount;
@@ -214,41 +214,34 @@ class Follower {
     const { execution } = this.job;
     throwIfCancelled(execution.signal);
     if (error instanceof Unfollowable) return [error];
-    if (this.failures++ === 0) this.failingSince = Date.now();
-    if (!(error instanceof MillraceError) || !this.ridesOut(error)) throw error;
+    this.restarts.noteFailure();
+    if (!(error instanceof MillraceError) || !this.mayRestartAfter(error)) throw error;
     if (error.code === 'POSITION_LOST') this.setbacks.noteLoss(error);
     // A source that has crashed may have lost transactions that a finished copy has.
     await closeCopies(this.copies, (copy) => !copy.isReading && (copy.hasFailed || !isConflict(error)));
     if (!isConflict(error) && !isMissing(error)) announceRetry(execution, error);
-    await sleep(backoff(this.failures, 100), execution.signal);
+    await this.restarts.pause();
     return undefined;
   }
 
-  private ridesOut(error: MillraceError): boolean {
-    const { execution, keeper } = this.job;
-    const { settings } = execution;
-    const { code, retryable } = error;
+  private mayRestartAfter(error: MillraceError): boolean {
+    const { restarts } = this;
+    const { code } = error;
     if (error instanceof Superseded) return false;
-    if (code === 'POSITION_LOST') return !this.job.log.replay && this.failures <= MOST_LOSSES;
+    if (code === 'POSITION_LOST') return !this.job.log.replay && restarts.failures <= MOST_LOSSES;
     // The application may drop a table or a column just after the job has listed it. A real lack is found again.
     const hasJustGone = isMissing(error) && error.message !== this.missing;
     if (hasJustGone) this.missing = error.message;
-    const isUpset = hasJustGone || code === 'POSITION_CONFLICT' || code === 'TABLE_CHANGED';
-    if (
-      !isUpset &&
-      ((!retryable && code !== 'COMMIT_OUTCOME_UNKNOWN') || settings.get(RETRY_POLICY) === 'none')
-    )
-      return false;
-    return keeper.isOwner || isUpset
-      ? Date.now() - this.failingSince < settings.get(RESTART_TIMEOUT)
-      : this.failures < settings.get(RETRY_ATTEMPTS);
+    const isOutdated = hasJustGone || code === 'POSITION_CONFLICT' || code === 'TABLE_CHANGED';
+    if (!isOutdated && !restarts.isTransient(error)) return false;
+    return restarts.isWithinLimit(this.job.keeper.isOwner || isOutdated);
   }
 
-  /** So that nobody waits for the job. It is only a courtesy, which a kill does without. */
+  /** Records that the job has stopped, so that COMPARE does not wait for it. Nothing depends on that, since a kill skips it. */
   private async signOff(): Promise<void> {
     const { execution, ends, keeper } = this.job;
     if (!keeper.isOwner) return;
-    const { target } = endsFor(execution, ends, AbortSignal.timeout(FAREWELL_TIMEOUT));
+    const { target } = endsFor(execution, ends, AbortSignal.timeout(SIGN_OFF_TIMEOUT));
     await keeper.store(target, () => ({ isStopped: true })).catch(() => undefined);
   }
 }

@@ -1,6 +1,14 @@
 // Which of a table's columns are read from the log, and whether the log tells enough to follow it.
 import { createHash } from 'node:crypto';
-import { displayName, MillraceError, typeName, type Column, type LogGap, type Logging } from '@millrace/core';
+import {
+  displayName,
+  hasCode,
+  MillraceError,
+  typeName,
+  type Column,
+  type LogGap,
+  type Logging,
+} from '@millrace/core';
 import type { End } from '../sync/ends.js';
 import { mentionedIn, type Mapping } from '../sync/mapping.js';
 import type { SyncOptions } from '../sync/options.js';
@@ -108,10 +116,9 @@ export class Gap extends Unfollowable {
   }
 }
 
-/** Faults that a copy which has drifted from its source can cause, or a column that has become too narrow. */
-const MENDABLE = ['INVALID_VALUE', 'CONSTRAINT_VIOLATION', 'MERGE_TARGET_ROW_MULTIPLE_MATCHES'];
-
+/** Blames the tables for a fault that a copy which has drifted from its source can cause, or a column that has become too narrow. */
 export function blamed(error: unknown, tables: readonly string[]): unknown {
-  if (!(error instanceof MillraceError) || !MENDABLE.includes(error.code)) return error;
+  if (!hasCode(error, 'INVALID_VALUE', 'CONSTRAINT_VIOLATION', 'MERGE_TARGET_ROW_MULTIPLE_MATCHES'))
+    return error;
   return new Unfollowable(tables, `a batch failed: ${error.message.replace(/\.$/, '')}`, error);
 }

@@ -1,5 +1,5 @@
 import { randomBytes, randomUUID } from 'node:crypto';
-import { AGAIN, MillraceError, withBackoff, type Checkpoint } from '@millrace/core';
+import { AGAIN, hasCode, MillraceError, withBackoff, type Checkpoint } from '@millrace/core';
 import type { Place } from '../catalog/lookup.js';
 import { checkpointOf, DROPPED, recordOf, type JobRecord } from './record.js';
 
@@ -13,7 +13,7 @@ const ADVICE = "To run two jobs into one schema, SET a 'pipeline.name' for each.
 export type Revision = (record: JobRecord) => Partial<JobRecord>;
 
 export function isConflict(error: unknown): error is MillraceError {
-  return error instanceof MillraceError && error.code === 'POSITION_CONFLICT';
+  return hasCode(error, 'POSITION_CONFLICT');
 }
 
 /** One run's hold on its job's record. Its batches and its copies store their changes in turn. */
@@ -95,16 +95,24 @@ export class Superseded extends MillraceError {
 }
 
 /** Changes a job's record from outside. Its run notices at its next commit. False if there is no such job. */
-export function reviseRecord(
+export function reviseRecord(place: JobPlace, job: string, revise: Revision): Promise<boolean> {
+  return reviseCheckpoint(place, job, 200, (stored) => {
+    const record = recordOf(stored);
+    return checkpointOf({ ...record, ...revise(record) }, stored);
+  });
+}
+
+/** Compares and swaps until no rival comes between. False if there is no such job, or `revise` gives nothing. */
+export function reviseCheckpoint(
   { connector, schema, context }: JobPlace,
   job: string,
-  revise: Revision,
+  longestPause: number,
+  revise: (stored: Checkpoint) => Checkpoint | undefined,
 ): Promise<boolean> {
-  return withBackoff<boolean>({ signal: context.signal, longest: 200 }, async () => {
+  return withBackoff<boolean>({ signal: context.signal, longest: longestPause }, async () => {
     const stored = await connector.jobs!.read(schema, job, context);
-    if (!stored) return false;
-    const record = recordOf(stored);
-    const next = checkpointOf({ ...record, ...revise(record) }, { ...stored, sequence: stored.sequence + 1 });
+    const next = stored && revise({ ...stored, sequence: stored.sequence + 1 });
+    if (!next) return false;
     return connector.jobs!.store(schema, next, context).then(
       () => true,
       (error: unknown) => {

@@ -36,8 +36,8 @@ export async function drawUpRoster(
   );
   const stored = keeper.record;
   const recipes = new Map(tables.map(({ name, recipe }) => [name, recipe]));
-  const discard = (isSpoilt: (table: Followed) => boolean): Promise<void> =>
-    closeCopies(copies, (copy) => copy.tables.some(isSpoilt));
+  const discard = (isOutdated: (table: Followed) => boolean): Promise<void> =>
+    closeCopies(copies, (copy) => copy.tables.some(isOutdated));
   await discard(({ name, recipe }) => !stored.copying.includes(name) || recipes.get(name) !== recipe);
 
   const held = (): string[] => [...copies].flatMap((copy) => copy.names);

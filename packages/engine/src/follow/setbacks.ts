@@ -90,10 +90,10 @@ export class Setbacks {
     const names = this.behind.flatMap((failure) =>
       extensions.some((each) => each === failure) ? [] : failure.tables,
     );
-    const spoilt = [...this.copies].filter((copy) => copy.names.some((name) => names.includes(name)));
+    const affected = [...this.copies].filter((copy) => copy.names.some((name) => names.includes(name)));
     // A copy that is complete but cannot take its backlog is mended, since a second one would fare no better.
-    const mended = spoilt.filter((copy) => copy.isDone && !positions).flatMap(({ tables }) => tables);
-    await closeCopies(this.copies, (copy) => spoilt.includes(copy));
+    const mended = affected.filter((copy) => copy.isDone && !positions).flatMap(({ tables }) => tables);
+    await closeCopies(this.copies, (copy) => affected.includes(copy));
     await keeper.store(ends.target, (record) => {
       if (this.strikes > 1 && !positions) return forgetting([...record.tables.keys()])(record);
       const tables = new Map(record.tables);

@@ -1,6 +1,7 @@
 // Looks at both ends, and says which tables can go on from the job's record.
 import {
   displayName,
+  hasCode,
   mapConcurrently,
   MillraceError,
   type Logging,
@@ -73,17 +74,15 @@ async function describeAll(
       return [mapping, loggings[index]!];
     });
   };
-  const isRefusal = (error: unknown): error is MillraceError =>
-    error instanceof MillraceError && error.code === 'NOT_SUPPORTED';
   const { tables } = keeper.record;
   try {
     return new Map(await describe(all));
   } catch (error) {
-    if (!isRefusal(error) || tables.size === 0) throw error;
+    if (!hasCode(error, 'NOT_SUPPORTED') || tables.size === 0) throw error;
   }
   const each = await mapConcurrently(all, MOST_AT_ONCE, (mapping) =>
     describe([mapping]).catch((error: unknown) => {
-      if (!isRefusal(error) || tables.has(mapping.name)) throw error;
+      if (!hasCode(error, 'NOT_SUPPORTED') || tables.has(mapping.name)) throw error;
       attempt.warn(`The job leaves a table out. ${error.message}`);
       return [];
     }),

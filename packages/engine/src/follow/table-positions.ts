@@ -2,6 +2,7 @@
 import type { Checkpoint, Connector, Table, TableWriter, WriteTransaction } from '@millrace/core';
 import type { BoundTable } from '../catalog/bound-table.js';
 import { checkpointsOf } from '../plan/plan-stream.js';
+import { orRollBack } from '../runtime/cleanups.js';
 import { isWritable } from '../sync/changes.js';
 import { lookUpAgain, type End } from '../sync/ends.js';
 
@@ -36,10 +37,7 @@ export class TablePositions {
       bound.context,
     );
     const transaction = await plan.begin({ number: 1, contended: false });
-    await transaction.commit({ accepted: [] }).catch(async (error: unknown) => {
-      await transaction.rollback().catch(() => undefined);
-      throw error;
-    });
+    await orRollBack(transaction, () => transaction.commit({ accepted: [] }));
   }
 
   /** The target, in which each commit to a claimed table also stores this position. */

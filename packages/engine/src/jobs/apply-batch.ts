@@ -1,4 +1,4 @@
-import { MillraceError, once, sumOfCounts } from '@millrace/core';
+import { hasCode, MillraceError, once, sumOfCounts } from '@millrace/core';
 import { badCellOf } from '@millrace/duckdb';
 import type { WriteResult } from '../api.js';
 import type { Environment } from '../catalog/environment.js';
@@ -6,6 +6,7 @@ import { REJECT_TO } from '../catalog/settings.js';
 import { planWrite } from '../plan/plan-write.js';
 import type { StreamPlan } from '../plan/plans.js';
 import type { Attempt } from '../runtime/attempts.js';
+import { orRollBack } from '../runtime/cleanups.js';
 import { explainFailure } from '../runtime/failures.js';
 import { writeResultOf } from '../runtime/receipts.js';
 import { applyWrite, type Applied, type Proof } from '../write/apply.js';
@@ -34,10 +35,6 @@ export interface Records {
   readonly resumes: boolean;
   readonly state?: Uint8Array;
   readonly columns?: JobColumns;
-}
-
-function isViolation(error: unknown): error is MillraceError {
-  return error instanceof MillraceError && error.code === 'CONSTRAINT_VIOLATION';
 }
 
 /** One attempt at a batch. The checkpoint is handed back with the state that the batch leaves. */
@@ -98,7 +95,8 @@ async function applyRecords(
       checkpoint,
     };
   } catch (error) {
-    if (!isViolation(error) || !divide || !connector?.begin || attempt.options.dryRun) throw error;
+    if (!hasCode(error, 'CONSTRAINT_VIOLATION') || !divide || !connector?.begin || attempt.options.dryRun)
+      throw error;
   }
 
   const batch = await inTimeOrder(attempt, records.batch, records.times);
@@ -107,7 +105,7 @@ async function applyRecords(
     ...attempt,
     viewOf: (each) => (each === connector ? transaction.catalog : attempt.viewOf(each)),
   };
-  try {
+  return orRollBack(transaction, async () => {
     const steps = await (await writeForBatch(within, plan, batch, stateOf(attempt, records))).divide!();
     const results: WriteResult[] = [];
     await applySteps(
@@ -122,10 +120,7 @@ async function applyRecords(
     );
     const outcome = await transaction.commit({ counts: sumOfCounts(results), receipt, checkpoint });
     return { result: writeResultOf(outcome, receipt), checkpoint };
-  } catch (error) {
-    await transaction.rollback().catch(() => undefined);
-    throw error;
-  }
+  });
 }
 
 /**
@@ -143,7 +138,7 @@ async function applySteps(
     apply(changes).then(
       () => true,
       (error: unknown) => {
-        if (!isViolation(error)) throw error;
+        if (!hasCode(error, 'CONSTRAINT_VIOLATION')) throw error;
         violation = error;
         return false;
       },

@@ -1,4 +1,5 @@
 import {
+  indexOfColumn,
   isCarriedAsText,
   types,
   type Column,
@@ -84,7 +85,7 @@ export function batchTable(
     places,
     async locate(column, text) {
       const { columns, sql } = current();
-      const cell = `CAST(c${columns.findIndex(({ name }) => name === column)} AS VARCHAR)`;
+      const cell = `CAST(c${indexOfColumn(columns, column)} AS VARCHAR)`;
       // A JSON string is shown without its quotes.
       const matches = `${quoteString(text)} IN (${cell}, trim(${cell}, '"'))`;
       const [row] = places

@@ -1,6 +1,6 @@
 import {
   displayName,
-  MillraceError,
+  hasCode,
   types,
   type Alteration,
   type Column,
@@ -41,7 +41,7 @@ export async function evolveTarget(attempt: Attempt, write: Write): Promise<bool
           `The source does not tell the default of ${displayName(alteration.column.name)}, so the rows that ${target.label} already has are NULL there`,
         );
     } catch (error) {
-      if (!isUnsupported(error) || (isAdded && write.kind === 'merge')) throw error;
+      if (!hasCode(error, 'NOT_SUPPORTED') || (isAdded && write.kind === 'merge')) throw error;
       const outcome = isAdded ? 'leaves it out' : 'stops at a value that does not fit';
       attempt.warn(`Schema evolution cannot ${what}, so the job ${outcome}. ${error.message}`, what);
     }
@@ -72,10 +72,6 @@ function definitionFor(
   };
 }
 
-function isUnsupported(error: unknown): error is MillraceError {
-  return error instanceof MillraceError && error.code === 'NOT_SUPPORTED';
-}
-
 /** Tells of each column of the source or of the target that has lost its partner. */
 export function warnOfUnpaired(attempt: Attempt, { pairing, target }: Write, source: string): void {
   const { label } = target.bound;
@@ -102,7 +98,7 @@ async function addWithDefault(attempt: Attempt, target: BoundTable, column: Colu
     try {
       return void (await alter({ kind: 'add-column', column: { ...column, hasDefault: true } }));
     } catch (error) {
-      if (!isUnsupported(error)) throw error;
+      if (!hasCode(error, 'NOT_SUPPORTED')) throw error;
     }
     await alter({ kind: 'add-column', column: { ...column, name: unfilled, defaultValue: undefined } });
   }

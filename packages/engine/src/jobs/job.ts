@@ -1,7 +1,6 @@
 import {
-  backoff,
+  hasCode,
   MillraceError,
-  RETRY_POLICY,
   sleep,
   throwIfCancelled,
   type Checkpoint,
@@ -10,19 +9,14 @@ import {
 } from '@millrace/core';
 import type { WriteResult } from '../api.js';
 import { requireTable } from '../catalog/lookup.js';
-import {
-  BATCH_ROWS,
-  CHECKPOINT_INTERVAL,
-  RESTART_TIMEOUT,
-  RETRY_ATTEMPTS,
-  STOP_WHEN_IDLE,
-} from '../catalog/settings.js';
+import { BATCH_ROWS, CHECKPOINT_INTERVAL, STOP_WHEN_IDLE } from '../catalog/settings.js';
 import type { StreamPlan } from '../plan/plans.js';
 import { isEndless, ROW_KIND } from '../plan/streams.js';
 import { locateTarget } from '../plan/target.js';
 import { announceRetry, runAttempts } from '../runtime/attempts.js';
 import type { Execution } from '../runtime/execution.js';
 import { MalformedRecords } from '../runtime/malformed.js';
+import { Restarts } from '../runtime/restarts.js';
 import { NOTHING_DONE, totalOf } from '../runtime/results.js';
 import type { Applied } from '../write/apply.js';
 import { applyBatch } from './apply-batch.js';
@@ -35,7 +29,7 @@ import { releaseUnnamed } from './subscriptions.js';
 const MOST_EARLY_CONFLICTS = 3;
 
 /** If the source has widened a column, a record does not fit it, or the reader refuses to go on. */
-const MISFITS = ['INVALID_VALUE', 'CORRUPT_DATA', 'NOT_SUPPORTED', 'TABLE_CHANGED'];
+const MISFITS = ['INVALID_VALUE', 'CORRUPT_DATA', 'NOT_SUPPORTED', 'TABLE_CHANGED'] as const;
 
 export async function runJob(execution: Execution, plan: StreamPlan, fingerprint: string): Promise<Applied> {
   const name = jobName(execution, fingerprint);
@@ -69,10 +63,9 @@ class Job {
   private total: WriteResult = NOTHING_DONE;
   private records = 0;
   private started = false;
-  /** Since the last commit. */
-  private failures = 0;
-  private failingSince = 0;
-  private doubts = MOST_EARLY_CONFLICTS;
+  private readonly restarts: Restarts;
+  /** How many more position conflicts may still be the work of an earlier commit whose outcome was unknown. */
+  private conflictsAllowed = MOST_EARLY_CONFLICTS;
   private caughtUpAt = Date.now();
   /** Those of the batch that is being read. */
   private malformed?: MalformedRecords;
@@ -81,7 +74,9 @@ class Job {
     private readonly execution: Execution,
     private readonly schema: SourceSchema,
     private readonly name: string,
-  ) {}
+  ) {
+    this.restarts = new Restarts(execution);
+  }
 
   private get plan(): StreamPlan {
     return this.schema.plan;
@@ -96,23 +91,19 @@ class Job {
         await this.schema.advance();
       } catch (error) {
         throwIfCancelled(execution.signal);
-        if (this.failures++ === 0) this.failingSince = Date.now();
-        if (!(error instanceof MillraceError) || !this.ridesOut(error)) throw error;
+        this.restarts.noteFailure();
+        if (!(error instanceof MillraceError) || !this.mayRestartAfter(error)) throw error;
         announceRetry(execution, error);
-        await sleep(backoff(this.failures, 100), execution.signal);
+        await this.restarts.pause();
       }
     }
   }
 
-  private ridesOut({ code, retryable }: MillraceError): boolean {
-    const { settings } = this.execution;
-    if (code === 'POSITION_CONFLICT') return this.started && this.doubts-- > 0;
-    if ((!retryable && code !== 'COMMIT_OUTCOME_UNKNOWN') || settings.get(RETRY_POLICY) === 'none')
-      return false;
-    this.doubts = MOST_EARLY_CONFLICTS;
-    return this.started
-      ? Date.now() - this.failingSince < settings.get(RESTART_TIMEOUT)
-      : this.failures < settings.get(RETRY_ATTEMPTS);
+  private mayRestartAfter(error: MillraceError): boolean {
+    if (error.code === 'POSITION_CONFLICT') return this.started && this.conflictsAllowed-- > 0;
+    if (!this.restarts.isTransient(error)) return false;
+    this.conflictsAllowed = MOST_EARLY_CONFLICTS;
+    return this.restarts.isWithinLimit(this.started);
   }
 
   /** Once the source's schema has changed, nothing that was read under the old one is committed. */
@@ -123,7 +114,7 @@ class Job {
     await schema.check(this.name, target);
     let checkpoint = await claimPosition(execution, this.name, target, this.plan.stream);
     if (this.last && !checkpoint && !execution.options.dryRun) {
-      this.doubts = 0;
+      this.conflictsAllowed = 0;
       throw new MillraceError(
         'POSITION_CONFLICT',
         `The job ${this.name} was dropped, or its position was reset`,
@@ -171,7 +162,7 @@ class Job {
         }
         await next;
         if (moved && !execution.options.dryRun) await reader.committed?.(position);
-        this.failures = 0;
+        this.restarts.failures = 0;
         if (caughtUp) this.caughtUpAt = Date.now();
         execution.progress({
           phase: 'stream',
@@ -209,7 +200,7 @@ class Job {
     let kept: Fetched | undefined;
     try {
       const batch = await this.read(execution, reader).catch(async (error: unknown) => {
-        const misfits = error instanceof MillraceError && MISFITS.includes(error.code);
+        const misfits = hasCode(error, ...MISFITS);
         if (misfits && (await schema.hasChanged(execution, [], true))) return undefined;
         throw error;
       });
@@ -265,7 +256,7 @@ class Job {
     );
     this.total = totalOf([this.total, result]);
     this.records += rowCount;
-    this.doubts = 0;
+    this.conflictsAllowed = 0;
     this.commits++;
     return (this.last = checkpoint!);
   }

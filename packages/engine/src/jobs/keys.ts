@@ -1,12 +1,4 @@
-import {
-  displayName,
-  isCarriedAsText,
-  isFloat,
-  isNumber,
-  MillraceError,
-  types,
-  type Column,
-} from '@millrace/core';
+import { displayName, hasCode, isCarriedAsText, isFloat, isNumber, types, type Column } from '@millrace/core';
 import type { Environment } from '../catalog/environment.js';
 import { mayHoldMinusZero } from '../plan/key-types.js';
 import { callOf } from '../query/build.js';
@@ -96,11 +88,7 @@ async function ownEquality(
     // Adding zero makes one key of zero and minus zero, and leaves the column itself as it is.
     return { sql: isFloat(value.type) ? `${sql} + 0` : sql, operand: (operand) => operand };
   } catch (error) {
-    if (
-      !(error instanceof MillraceError) ||
-      error.code !== (isNumeral(slot) ? 'INVALID_VALUE' : 'NOT_SUPPORTED')
-    )
-      throw error;
+    if (!hasCode(error, isNumeral(slot) ? 'INVALID_VALUE' : 'NOT_SUPPORTED')) throw error;
   }
   if (!isNumeral(slot)) return undefined;
   return { sql: `regexp_replace(${column}, '${TRAILING_ZEROS.join("', '")}')`, operand: asNumeral };

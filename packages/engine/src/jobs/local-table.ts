@@ -1,4 +1,5 @@
 import type { Column, Table } from '@millrace/core';
+import { project, scanOf } from '@millrace/duckdb';
 import type { BoundTable } from '../catalog/bound-table.js';
 import type { Environment } from '../catalog/environment.js';
 import { readTable } from '../query/resolve/relations.js';
@@ -6,21 +7,8 @@ import type { TableRead } from '../query/tree.js';
 
 /** Rows that are already in DuckDB, as a table. `sql` gives the columns in order, the same each time. */
 export function localTable(like: BoundTable, columns: readonly Column[], sql: () => string): BoundTable {
-  const names = columns.map((_, index) => `c${index}`);
-  const scan: Table['scan'] = async (request) => {
-    const wanted = request.columns.map((name) => names[columns.findIndex((column) => column.name === name)]);
-    return {
-      splits: [
-        {
-          read: () => ({
-            form: 'relation',
-            kind: 'table',
-            sql: `SELECT ${wanted.join(', ')} FROM (${sql()}) AS r(${names.join(', ')})`,
-          }),
-        },
-      ],
-    };
-  };
+  const scan: Table['scan'] = async (request) =>
+    scanOf(() => ({ form: 'relation', kind: 'table', sql: project(sql(), columns, request.columns) }));
   return { ...like, connector: undefined, table: { columns, scan } };
 }
 

@@ -1,4 +1,4 @@
-import { MillraceError } from '@millrace/core';
+import { hasCode } from '@millrace/core';
 import type { StatementOptions } from '../api.js';
 import { planWrite } from '../plan/plan-write.js';
 import type { ChangePlan, DirectPlan, StreamPlan } from '../plan/plans.js';
@@ -29,12 +29,7 @@ async function checkDeletable({ stream }: StreamPlan, { target: { bound } }: Wri
   await writerOf(bound)
     .plan({ statement: 'merge', branches: [{ action: 'delete', columns: [] }] }, bound.context)
     .catch((error: unknown) => {
-      if (
-        !(error instanceof MillraceError) ||
-        error.code !== 'NOT_SUPPORTED' ||
-        bound.table.primaryKey?.length
-      )
-        throw error;
+      if (!hasCode(error, 'NOT_SUPPORTED') || bound.table.primaryKey?.length) throw error;
       throw refusal(
         `follow the updates and deletes of ${stream.label} into ${bound.label}: ${error.message}`,
       );

@@ -1,5 +1,5 @@
 // A batch's bad records are taken out before it is netted, so the rest are applied as if those had never come.
-import { MillraceError } from '@millrace/core';
+import { ignoring, MillraceError } from '@millrace/core';
 import { mergeChanges, type Flow } from '../plan/fold.js';
 import { planWrite } from '../plan/plan-write.js';
 import type { ChangePlan, StreamPlan } from '../plan/plans.js';
@@ -25,6 +25,9 @@ export interface GoodRecords {
   /** The records that were taken out. */
   readonly rejects: readonly RejectedRow[];
 }
+
+/** A write that stands in for the job's may need more than the job does, such as a key that `=` can compare. */
+const unlessUnfit = ignoring('NOT_SUPPORTED', 'INVALID_STATEMENT');
 
 export class BatchScreen {
   private constructor(
@@ -98,13 +101,6 @@ export class BatchScreen {
     const times = records.times.filter((_, index) => !numbers.has(index + 1));
     return { batch: batchOf(columns, [`FROM ${good}`]), times, rejects };
   }
-}
-
-/** A write that stands in for the job's may need more than the job does, such as a key that `=` can compare. */
-function unlessUnfit(error: unknown): undefined {
-  if (error instanceof MillraceError && ['NOT_SUPPORTED', 'INVALID_STATEMENT'].includes(error.code))
-    return undefined;
-  throw error;
 }
 
 /** A job's INSERT into a table with a key, as the MERGE that it amounts to. */

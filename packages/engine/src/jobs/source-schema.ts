@@ -1,6 +1,7 @@
 // A job goes on when its source's columns change: it throws the batch away, and reads it again under a new plan.
 import {
   displayName,
+  isRetryable,
   MillraceError,
   sameType,
   typeName,
@@ -75,7 +76,7 @@ export class SourceSchema {
 
     const table = await this.lookUp(batch, stream).catch((error: unknown) => {
       // A registry that is down need not hold up a job that would only have warned.
-      if (evolves || mustChange || !(error instanceof MillraceError && error.retryable)) throw error;
+      if (evolves || mustChange || !isRetryable(error)) throw error;
       return undefined;
     });
     const isSame = !table || signatureOf(table, this.gained) === this.signature;

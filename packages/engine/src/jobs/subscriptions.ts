@@ -1,4 +1,4 @@
-import { MillraceError, type Checkpoint } from '@millrace/core';
+import { hasCode, type Checkpoint } from '@millrace/core';
 import { decodePosition } from '../changes/position.js';
 import { ChangesStream } from '../changes/stream.js';
 import { checkpointsOf } from '../plan/plan-stream.js';
@@ -20,7 +20,7 @@ export async function releaseUnnamed(
   if (changes.use.isVolatile) return execution.session.defer(release);
 
   // A job that is dropped just before it subscribes has made the subscription anew.
-  if (!(failure instanceof MillraceError && failure.code === 'POSITION_CONFLICT')) return;
+  if (!hasCode(failure, 'POSITION_CONFLICT')) return;
   const target = write.target.bound;
   const stored = await checkpointsOf(target).list(target.context);
   if (!stored.some(({ position }) => decodePosition(position)?.subscription === subscription))

@@ -1,4 +1,4 @@
-import { AGAIN, backoff, MillraceError, RETRY_POLICY, sleep, withBackoff } from '@millrace/core';
+import { backoff, isRetryable, MillraceError, RETRY_POLICY, sleep, withRetries } from '@millrace/core';
 import { CONFLICT_ATTEMPTS, RETRY_ATTEMPTS } from '../catalog/settings.js';
 import type { Execution } from './execution.js';
 
@@ -10,10 +10,6 @@ export interface Attempt extends Execution {
   readonly number: number;
   /** An earlier attempt met a rival's change. */
   readonly contended: boolean;
-}
-
-export function isRetryable(error: unknown): error is MillraceError {
-  return error instanceof MillraceError && error.retryable;
 }
 
 export function isTableChanged(error: unknown): error is MillraceError {
@@ -84,13 +80,11 @@ function outrun(last: MillraceError): MillraceError {
 export function withTaskRetries<Result>(attempt: Attempt, work: () => Promise<Result>): Promise<Result> {
   const { settings, signal } = attempt;
   const tries = settings.get(RETRY_POLICY) === 'task' ? settings.get(RETRY_ATTEMPTS) : 1;
-  return withBackoff<Result>({ signal, initial: 25 }, (number) =>
-    work().catch((error: unknown) => {
-      if (!isRetryable(error) || kindOf(error) !== 'fault' || number >= tries) throw error;
-      announceRetry(attempt, error);
-      return AGAIN;
-    }),
-  );
+  return withRetries({ signal, initial: 25 }, work, (error, number) => {
+    if (!isRetryable(error) || kindOf(error) !== 'fault' || number >= tries) return false;
+    announceRetry(attempt, error);
+    return true;
+  });
 }
 
 export function announceRetry(execution: Execution, error: MillraceError): void {

@@ -16,3 +16,16 @@ export class Cleanups {
     }
   }
 }
+
+/** The work must end with the transaction's commit. A failed rollback must not hide why the work failed. */
+export async function orRollBack<Result>(
+  transaction: { rollback(): Promise<void> },
+  work: () => Promise<Result>,
+): Promise<Result> {
+  try {
+    return await work();
+  } catch (error) {
+    await transaction.rollback().catch(() => undefined);
+    throw error;
+  }
+}

@@ -1,11 +1,18 @@
 // A query on one table, run on each part of the table as it arrives.
 import { randomUUID } from 'node:crypto';
-import { MillraceError, throwIfCancelled, type Column, type Page, type SqlRuntime } from '@millrace/core';
+import {
+  isRetryable,
+  MillraceError,
+  throwIfCancelled,
+  type Column,
+  type Page,
+  type SqlRuntime,
+} from '@millrace/core';
 import type { RowsResult } from '../api.js';
 import type { QueryPlan } from '../plan/plans.js';
 import { compilationOf, type Compilation } from '../query/compile/compilation.js';
 import { compileQuery } from '../query/compile/queries.js';
-import { isRetryable, isTableChanged, type Attempt } from './attempts.js';
+import { isTableChanged, type Attempt } from './attempts.js';
 import { readerOf, type ResultReader } from './result-reader.js';
 import { ScanParts } from './scan-parts.js';
 import { outputsOf, selectList, started } from './shown-rows.js';

@@ -1,5 +1,5 @@
 import { displayName, MillraceError } from '@millrace/core';
-import { missingSchema, pickName, placeOf, splitSchemaName } from '../catalog/lookup.js';
+import { placeOf, requireSchema, splitSchemaName } from '../catalog/lookup.js';
 import { propertiesOf } from '../plan/constants.js';
 import { runAttempts } from '../runtime/attempts.js';
 import type { Execution } from '../runtime/execution.js';
@@ -47,10 +47,7 @@ async function use(execution: Execution, { name, catalogOnly }: Of<'use'>): Prom
     ? { catalog: session.engine.catalogs.require(name.parts[0]!), schema: undefined }
     : await splitSchemaName(execution, name.parts, true);
   const place = await placeOf(execution, catalog);
-  const schemas = schema ? await place.connector.listSchemas(place.context) : [];
-  const found = schema && pickName(schemas, schema);
-  if (schema && found === undefined) throw missingSchema(place, schema, schemas);
-  session.current = { catalog, schema: found };
+  session.current = { catalog, schema: schema && (await requireSchema(place, schema)) };
 }
 
 async function createCatalog(

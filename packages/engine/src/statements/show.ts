@@ -13,9 +13,8 @@ import type { Catalog } from '../catalog/catalogs.js';
 import {
   currentCatalog,
   defaultSchema,
-  missingSchema,
-  pickName,
   placeOf,
+  requireSchema,
   splitSchemaName,
   type Place,
 } from '../catalog/lookup.js';
@@ -118,9 +117,7 @@ async function listTables(
     ? await splitSchemaName(execution, within.parts, true)
     : { catalog: currentCatalog(execution), schema: undefined };
   const place = await placeOf(execution, catalog);
-  const schemas = schema && (await place.connector.listSchemas(place.context));
-  const name = schema ? pickName(schemas!, schema) : (await defaultSchema(execution, catalog)).text;
-  if (name === undefined) throw missingSchema(place, schema!, schemas!);
+  const name = schema ? await requireSchema(place, schema) : (await defaultSchema(execution, catalog)).text;
   return new Map([...(await tablesIn(place, name, tellsTypes)), ...own]);
 }
 

@@ -1,8 +1,8 @@
 // What an existing copy lacks, and whether it may be changed so.
 import {
   displayName,
-  isInteger,
-  MillraceError,
+  hasCode,
+  isExactNumber,
   parseOrThrow,
   parsers,
   quoteIdentifier,
@@ -135,7 +135,7 @@ async function canUpdate({ target, columns, key }: TablePair): Promise<boolean> 
     .plan({ statement: 'merge', branches: [{ action: 'update', columns: [column] }] }, target.context)
     .then(
       () => true,
-      (error: unknown) => !(error instanceof MillraceError && error.code === 'NOT_SUPPORTED'),
+      (error: unknown) => !hasCode(error, 'NOT_SUPPORTED'),
     );
 }
 
@@ -168,7 +168,7 @@ async function sinceCursor(
   const overlap = mapping.options.cursorOverlap ?? options.cursorOverlap;
   const subject = `The option 'cursor-overlap' for ${displayName(cursor.source.name)} of ${mapping.source.label}`;
   let less = '';
-  if (overlap !== undefined && (isInteger(type) || type.kind === 'decimal'))
+  if (overlap !== undefined && isExactNumber(type))
     less = ` - ${parseOrThrow(parsers.integer(0), overlap, subject)}`;
   else if (overlap !== undefined) {
     const milliseconds = parseOrThrow(parsers.duration, overlap, subject);

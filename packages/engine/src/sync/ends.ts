@@ -1,16 +1,7 @@
 import { displayName, MillraceError, type Table, type TableName } from '@millrace/core';
 import type { BoundTable } from '../catalog/bound-table.js';
 import type { Environment } from '../catalog/environment.js';
-import {
-  locate,
-  missingSchema,
-  pickName,
-  placeOf,
-  requireTable,
-  splitSchemaName,
-  type Place,
-} from '../catalog/lookup.js';
-import { storedName } from '../catalog/names.js';
+import { locate, locateSchema, requireTable, type Place } from '../catalog/lookup.js';
 import type { QualifiedName } from '../sql/cursor.js';
 import type { SyncStatement } from '../sql/statements.js';
 
@@ -28,7 +19,7 @@ export interface Ends {
 }
 
 export async function locateEnds(env: Environment, { kind, scope, from, to }: SyncStatement): Promise<Ends> {
-  const find = scope === 'schema' ? locateSchema : locateTable;
+  const find = scope === 'schema' ? schemaEnd : tableEnd;
   const [source, target] = [await find(env, from, true), await find(env, to, kind === 'compare')];
   const isSame =
     source.connector === target.connector &&
@@ -40,7 +31,7 @@ export async function locateEnds(env: Environment, { kind, scope, from, to }: Sy
   return { source: replayed ? { ...source, connector: replayed } : source, target };
 }
 
-async function locateSchema(
+async function schemaEnd(
   env: Environment,
   { parts, isPath }: QualifiedName,
   mustExist: boolean,
@@ -53,16 +44,12 @@ async function locateSchema(
         position: parts[0]!.position,
       },
     );
-  const { catalog, schema: given } = await splitSchemaName(env, parts, false);
-  const place = await placeOf(env, catalog);
-  const schemas = await place.connector.listSchemas(place.context);
-  const existing = pickName(schemas, given!);
-  if (existing === undefined && mustExist) throw missingSchema(place, given!, schemas);
-  const schema = existing ?? storedName(given!, place.connector);
-  return { ...place, schema, schemaExists: existing !== undefined, label: displayName(catalog.name, schema) };
+  const { missing, ...found } = await locateSchema(env, parts);
+  if (missing && mustExist) throw missing;
+  return { ...found, schemaExists: !missing };
 }
 
-async function locateTable(env: Environment, given: QualifiedName, mustExist: boolean): Promise<End> {
+async function tableEnd(env: Environment, given: QualifiedName, mustExist: boolean): Promise<End> {
   const located = await locate(env, given);
   if (mustExist) await requireTable(env, located, given);
   const { connector, context, isInTransaction, name, path, label, isPath, schemaIsMissing } = located;

@@ -1,6 +1,7 @@
 // What a SYNC may delete, by itself or through the target's foreign keys.
 import {
   displayName,
+  ignoring,
   MillraceError,
   quoteIdentifier,
   type ForeignKey,
@@ -105,10 +106,7 @@ function countOf(
 ): Promise<number | undefined> {
   return valueOf(attempt, { target$: child, parent$: pair.target, extras$: difference.extras! }, query).then(
     Number,
-    (error: unknown) => {
-      if (error instanceof MillraceError && error.code === 'PERMISSION_DENIED') return undefined;
-      throw error;
-    },
+    ignoring('PERMISSION_DENIED'),
   );
 }
 

@@ -3,6 +3,7 @@ import type { WriteResult } from '../api.js';
 import type { BoundTable } from '../catalog/bound-table.js';
 import type { Located } from '../catalog/lookup.js';
 import type { Attempt } from '../runtime/attempts.js';
+import { orRollBack } from '../runtime/cleanups.js';
 import { writeResultOf } from '../runtime/receipts.js';
 import { runSteps } from './build.js';
 
@@ -75,10 +76,7 @@ export async function createLike(
   await runSteps(before, context);
   const { number, contended } = attempt;
   const transaction = await (await creations[0].plan(context)).begin({ number, contended, receipt });
-  const outcome = await transaction.commit({ accepted: [], receipt }).catch(async (error: unknown) => {
-    await transaction.rollback().catch(() => undefined);
-    throw error;
-  });
+  const outcome = await orRollBack(transaction, () => transaction.commit({ accepted: [], receipt }));
   await runSteps(after, context);
   return writeResultOf(outcome, receipt);
 }

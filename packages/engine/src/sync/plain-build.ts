@@ -1,8 +1,9 @@
 // Builds a blueprint in a catalog that has only columns and primary keys, such as a lake.
 import {
   displayName,
+  hasCode,
+  isExactNumber,
   isFloat,
-  isInteger,
   MillraceError,
   sameType,
   typeName,
@@ -38,12 +39,7 @@ export function plainBuild(
       await ddlOf(target)
         .apply(change, context)
         .catch((error: unknown) => {
-          if (
-            change.kind !== 'alter-table' ||
-            !(error instanceof MillraceError) ||
-            error.code !== 'NOT_SUPPORTED'
-          )
-            throw error;
+          if (change.kind !== 'alter-table' || !hasCode(error, 'NOT_SUPPORTED')) throw error;
           const message = `${error.message.replace(/\.$/, '')}. Drop ${labelIn(target, change.name.table)} to have it copied anew.`;
           throw new MillraceError(error.code, message, { cause: error });
         });
@@ -100,7 +96,7 @@ function retyping(
       );
       return true;
     } catch (error) {
-      if (error instanceof MillraceError && error.code === 'NOT_SUPPORTED') return false;
+      if (hasCode(error, 'NOT_SUPPORTED')) return false;
       throw error;
     }
   };
@@ -187,12 +183,11 @@ function alterationsOf(
 
 /** Only within a family of types: a table may hold another family by design, as a lake holds a UUID as a string. */
 function changedType(present: DataType, wanted: DataType, narrows: boolean): DataType | undefined {
-  const isExact = (type: DataType): boolean => isInteger(type) || type.kind === 'decimal';
   let wider: DataType;
   if (present.kind === 'string' && wanted.kind === 'string')
     wider = (wanted.length ?? Infinity) > (present.length ?? Infinity) ? wanted : present;
   else if (
-    [present, wanted].every(isExact) ||
+    [present, wanted].every(isExactNumber) ||
     [present, wanted].every(isFloat) ||
     (present.kind === wanted.kind && 'precision' in wanted)
   )

@@ -12,6 +12,7 @@ import {
 import type { WriteResult } from '../api.js';
 import { ddlOf } from '../plan/target.js';
 import type { Attempt } from '../runtime/attempts.js';
+import { orRollBack } from '../runtime/cleanups.js';
 import { appliedBefore, findReceipt, ROWS_STEP } from '../runtime/receipts.js';
 import type { End } from './ends.js';
 
@@ -106,10 +107,9 @@ export async function storeReceipt(target: End, receipt: Receipt, total: WriteCo
   const { connector, context, schema } = target;
   const counts = sumOfCounts([total]);
   const transaction = await connector.begin?.({ subject: { schema }, receipt }, context);
-  const outcome = await (transaction?.commit({ counts, receipt }).catch(async (error: unknown) => {
-    await transaction.rollback().catch(() => undefined);
-    throw error;
-  }) ?? ddlOf(target).apply({ kind: 'nothing', schema, counts }, context, receipt));
+  const outcome = transaction
+    ? await orRollBack(transaction, () => transaction.commit({ counts, receipt }))
+    : await ddlOf(target).apply({ kind: 'nothing', schema, counts }, context, receipt);
   // A rival's receipt is a fault only if it is for another statement.
   if (outcome.status === 'already-applied') appliedBefore(outcome.receipt, receipt);
   return outcome.status === 'applied';

@@ -1,5 +1,6 @@
 // Brings the rows of every table in step.
 import {
+  hasCode,
   mapConcurrently,
   MillraceError,
   sumOfCounts,
@@ -11,6 +12,7 @@ import {
 import type { WriteResult } from '../api.js';
 import { REJECT_TO } from '../catalog/settings.js';
 import type { Attempt } from '../runtime/attempts.js';
+import { orRollBack } from '../runtime/cleanups.js';
 import { NOTHING_DONE } from '../runtime/results.js';
 import { applyTogether } from './apply-together.js';
 import { copyFirst } from './build.js';
@@ -86,8 +88,7 @@ async function createTables({ attempt, target, plan, width, troubles, done, seal
 }
 
 async function unlessRivalCreated(error: unknown, target: End, { name }: Mapping): Promise<never> {
-  if (!(error instanceof MillraceError) || error.code !== 'ALREADY_EXISTS' || !(await lookUp(target, name)))
-    throw error;
+  if (!hasCode(error, 'ALREADY_EXISTS') || !(await lookUp(target, name))) throw error;
   throw new MillraceError('WRITE_CONFLICT', error.message, { cause: error, retryable: true });
 }
 
@@ -125,7 +126,7 @@ async function together(run: RowSync, mappings: readonly Mapping[]): Promise<voi
   const { schema, connector, context } = target;
   const reserves = mappings.map(({ name }) => ({ schema, table: name }));
   const transaction = await connector.begin!({ subject: { schema }, reserves, receipt }, context);
-  try {
+  await orRollBack(transaction, async () => {
     const inside = { ...target, connector: transaction.catalog, isInTransaction: true };
     const all = await changesOfAll(run, inside, mappings);
     const findAgain = ({ mapping }: TableChanges): Promise<TableChanges> => changesOf(run, inside, mapping);
@@ -138,10 +139,7 @@ async function together(run: RowSync, mappings: readonly Mapping[]): Promise<voi
     const counts = (await seal?.announce(inside, { tables })) ?? sumOfCounts(results);
     if ((await transaction.commit({ counts, receipt })).status !== 'applied') throw overtaken();
     for (const [index, { name }] of all.entries()) run.done(name, results[index]!, false);
-  } catch (error) {
-    await transaction.rollback().catch(() => undefined);
-    throw error;
-  }
+  });
 }
 
 async function tableByTable(run: RowSync, mappings: readonly Mapping[]): Promise<void> {

@@ -1,4 +1,5 @@
 import {
+  indexOfColumn,
   pageOfRows,
   SPI_VERSION,
   types,
@@ -22,7 +23,7 @@ export class GivenCatalog implements Connector {
     this.tables.set(name, {
       columns: columns.map(({ name, type }) => ({ name, type })),
       async scan(request) {
-        const indexes = request.columns.map((wanted) => columns.findIndex(({ name }) => name === wanted));
+        const indexes = request.columns.map((wanted) => indexOfColumn(columns, wanted));
         const cells = rows.map((row) => indexes.map((index) => row[index] as Value));
         const pages = rows.length > 0 ? [pageOfRows(cells, indexes.length)] : [];
         return { splits: [{ read: () => ({ form: 'pages', pages }) }] };

@@ -1,4 +1,4 @@
-import { MillraceError } from '@millrace/core';
+import { ignoring } from '@millrace/core';
 import type { Coordinates } from '../place/position.js';
 import type { Source } from '../server/source.js';
 import { Dump } from '../wire/dump.js';
@@ -72,10 +72,7 @@ export class Prepared {
       return { take: () => events.pop(), fill: async () => {}, close: () => {} };
     }
     if (!start) return undefined;
-    return Dump.open(this.source.server, this.source.context, () => start).catch((error: unknown) => {
-      if (error instanceof MillraceError && error.code === 'POSITION_LOST') return undefined;
-      throw error;
-    });
+    return Dump.open(this.source.server, this.source.context, () => start).catch(ignoring('POSITION_LOST'));
   }
 
   private free(held: Held): void {

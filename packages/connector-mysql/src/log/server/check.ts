@@ -1,4 +1,4 @@
-import { displayName, MillraceError, type LogProblem, type TableName } from '@millrace/core';
+import { displayName, hasCode, type LogProblem, type TableName } from '@millrace/core';
 import type { MysqlConnection } from '../../driver/connection.js';
 import { quoteName, quoteTable, quoteText } from '../../sql.js';
 import { Dump } from '../wire/dump.js';
@@ -132,8 +132,8 @@ async function mayRead({ server, context }: Source, knowsHead: boolean): Promise
     (await Dump.open(server, context, knowsHead ? headOf : () => ({ file: '', offset: 4 }))).close();
     return true;
   } catch (error) {
-    if (error instanceof MillraceError && error.code === 'PERMISSION_DENIED') return false;
-    if (error instanceof MillraceError && error.code === 'POSITION_LOST') return true;
+    if (hasCode(error, 'PERMISSION_DENIED')) return false;
+    if (hasCode(error, 'POSITION_LOST')) return true;
     throw error;
   }
 }

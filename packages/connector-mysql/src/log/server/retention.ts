@@ -1,4 +1,4 @@
-import { MillraceError, type LogRetention } from '@millrace/core';
+import { hasCode, type LogRetention } from '@millrace/core';
 import { isBefore, type Coordinates, type Position } from '../place/position.js';
 import { Dump } from '../wire/dump.js';
 import { resume } from './resume.js';
@@ -12,7 +12,7 @@ export async function retentionOf(source: Source, position: Position): Promise<L
   try {
     return await measure(source, position);
   } catch (error) {
-    if (error instanceof MillraceError && error.code === 'POSITION_LOST') return undefined;
+    if (hasCode(error, 'POSITION_LOST')) return undefined;
     throw error;
   }
 }

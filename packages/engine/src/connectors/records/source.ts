@@ -1,6 +1,7 @@
 import { setImmediate } from 'node:timers/promises';
 import {
   displayName,
+  isRetryable,
   MillraceError,
   throwIfCancelled,
   toMillraceError,
@@ -39,7 +40,7 @@ export async function* encodedPages(
   } catch (error) {
     const doing = `The rows of ${displayName(name)} failed after row ${encoder.rowCount}`;
     // The source cannot be read again, so even a transient fault of another statement's is final here.
-    if (error instanceof MillraceError && error.retryable) {
+    if (isRetryable(error)) {
       throw new MillraceError(error.code, `${doing}: ${error.message}`, { cause: error });
     }
     throw toMillraceError(error, 'EXTERNAL_ERROR', doing);

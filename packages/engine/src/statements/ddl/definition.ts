@@ -1,5 +1,6 @@
 import {
   displayName,
+  indexOfColumn,
   MillraceError,
   type ColumnDefinition,
   type Connector,
@@ -48,9 +49,7 @@ export async function definitionOf(
   if (source) columns.push(...(await columnsOfQuery(attempt, source, shape, connector)));
   else for (const column of shape.columns) columns.push(await declaredColumn(binder, column, connector));
 
-  const twice = columns.find(
-    ({ name }, index) => columns.findIndex((other) => other.name === name) !== index,
-  );
+  const twice = columns.find(({ name }, index) => indexOfColumn(columns, name) !== index);
   if (twice)
     throw new MillraceError(
       'INVALID_STATEMENT',

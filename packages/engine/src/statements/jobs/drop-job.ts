@@ -1,6 +1,6 @@
-import { AGAIN, displayValue, messageOf, MillraceError, throwIfCancelled, withBackoff } from '@millrace/core';
+import { displayValue, messageOf, MillraceError, throwIfCancelled } from '@millrace/core';
 import type { Environment } from '../../catalog/environment.js';
-import { isConflict } from '../../follow/keeper.js';
+import { reviseCheckpoint } from '../../follow/keeper.js';
 import { DROPPED } from '../../follow/record.js';
 import { partsOf, type FoundJob } from './find-jobs.js';
 import { heldIfReadable, Logs, type Held } from './job-source.js';
@@ -36,20 +36,10 @@ export async function dropJob(env: Environment, job: FoundJob, isForced = false)
 }
 
 /** A running SYNC would take the loss of its subscription for an accident, and make another. */
-function shutOut({
-  place: { connector, context },
-  target: { schema },
-  checkpoint: { job },
-}: FoundJob): Promise<void> {
-  return withBackoff<void>({ signal: context.signal, longest: 100 }, async () => {
-    const stored = await connector.jobs!.read(schema, job, context);
-    if (!stored || stored.source.startsWith(DROPPED)) return undefined;
-    const next = { ...stored, sequence: stored.sequence + 1, source: DROPPED + stored.source };
-    return connector.jobs!.store(schema, next, context).catch((error: unknown) => {
-      if (isConflict(error)) return AGAIN;
-      throw error;
-    });
-  });
+function shutOut({ place, target: { schema }, checkpoint: { job } }: FoundJob): Promise<boolean> {
+  return reviseCheckpoint({ ...place, schema }, job, 100, (stored) =>
+    stored.source.startsWith(DROPPED) ? undefined : { ...stored, source: DROPPED + stored.source },
+  );
 }
 
 function leftAtSource(

@@ -1,7 +1,7 @@
 import { messageOf, throwIfCancelled, types, type Value } from '@millrace/core';
 import type { RowsResult } from '../../api.js';
 import type { Environment } from '../../catalog/environment.js';
-import { missingSchema, pickName, placeOf, splitSchemaName } from '../../catalog/lookup.js';
+import { placeOf, requireSchema, splitSchemaName } from '../../catalog/lookup.js';
 import { instantOf, tableOf } from '../../runtime/results.js';
 import type { QualifiedName } from '../../sql/cursor.js';
 import { findJobs, type FoundJob } from './find-jobs.js';
@@ -54,10 +54,7 @@ async function jobsWithin(env: Environment, within: QualifiedName | undefined): 
   const { connector, context } = place;
   // A job outlasts its schema.
   const ofJobs = ((await connector.jobs?.all?.(context)) ?? []).map(({ target }) => target.schema);
-  const schemas = [...new Set([...(await connector.listSchemas(context)), ...ofJobs])];
-  const name = pickName(schemas, schema);
-  if (name === undefined) throw missingSchema(place, schema, schemas);
-  return findJobs(env, catalog, name);
+  return findJobs(env, catalog, await requireSchema(place, schema, ofJobs));
 }
 
 async function retained(logs: Logs, held: Held): Promise<{ bytes?: number; note?: string }> {

@@ -1,9 +1,9 @@
 // Has both servers sum their rows in buckets, so that only the buckets that differ are read.
 import { randomInt } from 'node:crypto';
 import {
+  ignoring,
   isInteger,
   mapConcurrently,
-  MillraceError,
   type Bucketing,
   type BucketSum,
   type EncodedColumn,
@@ -54,10 +54,7 @@ export async function narrowByChecksums(attempt: Attempt, pair: TablePair): Prom
       { columns, bucketing: bucketings[side], filters: filters[side], salt },
       context,
     );
-  }).catch((error: unknown) => {
-    if (error instanceof MillraceError && error.code === 'NOT_SUPPORTED') return undefined;
-    throw error;
-  });
+  }).catch(ignoring('NOT_SUPPORTED'));
   if (!sums) return whole;
 
   const equal = equalBuckets(sums);

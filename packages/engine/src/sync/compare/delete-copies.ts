@@ -1,5 +1,5 @@
 // DELETE cannot remove two of three equal rows, so this goes to the target's writer with the rows' ids.
-import { MillraceError, type Column, type WritePlan, type WriteTransaction } from '@millrace/core';
+import { ignoring, type Column, type WritePlan, type WriteTransaction } from '@millrace/core';
 import type { BoundTable } from '../../catalog/bound-table.js';
 import { store } from '../../jobs/local-table.js';
 import { writerOf } from '../../plan/target.js';
@@ -80,16 +80,10 @@ function namesRead({ columns, deletedAt }: TablePair): string[] {
 async function planDelete(pair: TablePair): Promise<WritePlan | undefined> {
   const branches = [{ action: 'delete', columns: [] }] as const;
   const writer = writerOf(pair.target);
-  try {
-    const sink = await writer.plan(
-      { statement: 'delete', branches, reads: namesRead(pair), deletesCopies: true },
-      pair.target.context,
-    );
-    return sink.rowId.length > 0 ? sink : undefined;
-  } catch (error) {
-    if (error instanceof MillraceError && error.code === 'NOT_SUPPORTED') return undefined;
-    throw error;
-  }
+  const sink = await writer
+    .plan({ statement: 'delete', branches, reads: namesRead(pair), deletesCopies: true }, pair.target.context)
+    .catch(ignoring('NOT_SUPPORTED'));
+  return sink?.rowId.length ? sink : undefined;
 }
 
 interface Deleting {
