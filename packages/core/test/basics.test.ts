@@ -1,12 +1,14 @@
 import { expect, test } from '@jest/globals';
 import {
   didYouMean,
+  isRetryable,
   mapConcurrently,
   MillraceError,
   OptionReader,
   parsers,
   types,
   valueToText,
+  withRetries,
   type DataType,
   type Value,
 } from '@millrace/core';
@@ -54,4 +56,18 @@ test('concurrent work starts nothing after a failure, and waits for what is unde
   };
   await expect(mapConcurrently([0, 1, 2, 3], 2, work)).rejects.toThrow('failed');
   expect(ended).toEqual([0]);
+});
+
+test('failed work is repeated only for as long as the caller allows', async () => {
+  const lost = new MillraceError('CONNECTION_FAILED', 'Lost', { retryable: true });
+  const failingUntil = (last: number, error: Error) => async (attempt: number) => {
+    if (attempt < last) throw error;
+    return attempt;
+  };
+  const mayRetry = (error: unknown, attempt: number) => attempt < 3 && isRetryable(error);
+  expect(await withRetries({ initial: 1 }, failingUntil(3, lost), mayRetry)).toBe(3);
+  await expect(withRetries({ initial: 1 }, failingUntil(4, lost), mayRetry)).rejects.toBe(lost);
+  await expect(withRetries({ initial: 1 }, failingUntil(2, new Error('Bug')), mayRetry)).rejects.toThrow(
+    'Bug',
+  );
 });

@@ -1,4 +1,4 @@
-import { hasCode, messageOf, MillraceError } from '@millrace/core';
+import { messageOf, MillraceError } from '@millrace/core';
 import { API, type Method, type Refusal } from './api.js';
 import { Connection, Refused, type Address } from './connection.js';
 import type { HiveOptions } from './options.js';
@@ -10,10 +10,6 @@ const ALLOW_COLUMN_CHANGES = { key: 'hive.metastore.disallow.incompatible.col.ty
 
 export function refusalOf(error: unknown): Refusal | undefined {
   return error instanceof MillraceError && error.cause instanceof Refused ? error.cause.refusal : undefined;
-}
-
-export function isUnknownOutcome(error: unknown): boolean {
-  return hasCode(error, 'COMMIT_OUTCOME_UNKNOWN');
 }
 
 /** Calls the first of the metastore's servers that answers. */

@@ -1,8 +1,8 @@
 import { randomUUID } from 'node:crypto';
 import { hostname } from 'node:os';
-import { AGAIN, displayName, MillraceError, withBackoff, type TableName } from '@millrace/core';
+import { AGAIN, displayName, hasCode, MillraceError, withBackoff, type TableName } from '@millrace/core';
 import { API, type LockState } from './api.js';
-import { isUnknownOutcome, refusalOf, type HiveClient } from './client.js';
+import { refusalOf, type HiveClient } from './client.js';
 
 const [EXCLUSIVE, TABLE_LEVEL] = [3, 2];
 const [ACQUIRED, WAITING] = [1, 2];
@@ -104,14 +104,14 @@ async function request(client: HiveClient, name: TableName): Promise<LockState> 
       request: { components, user: client.options.user, host: hostname(), agent },
     });
   } catch (cause) {
-    if (!isUnknownOutcome(cause)) throw cause;
+    if (!hasCode(cause, 'COMMIT_OUTCOME_UNKNOWN')) throw cause;
     // A lock whose id was lost would hold up every writer until it lapsed.
     return withBackoff<LockState>({ initial: 400 }, async (attempt) => {
       const { locks = [] } = await client.ask(API.showLocks, { request: name });
       const own = locks.find((lock) => lock.agent === agent);
       if (own) return { id: own.id, state: WAITING };
       if (attempt < MOST_LOOKS) return AGAIN;
-      throw new MillraceError('CONNECTION_FAILED', (cause as Error).message, { cause, retryable: true });
+      throw new MillraceError('CONNECTION_FAILED', cause.message, { cause, retryable: true });
     });
   }
 }

@@ -1,6 +1,6 @@
 import { displayName, hasCode, MillraceError, type Properties, type TableName } from '@millrace/core';
 import { API, type HiveTable, type Refusal } from './api.js';
-import { isUnknownOutcome, refusalOf, type HiveClient } from './client.js';
+import { refusalOf, type HiveClient } from './client.js';
 import { hadoopPath } from './parameters.js';
 
 const TABLES_AT_ONCE = 100;
@@ -59,7 +59,7 @@ export class Registry {
       await this.client.change(API.createDatabase, { database });
       return true;
     } catch (error) {
-      if (await exists().catch(() => false)) return isUnknownOutcome(error);
+      if (await exists().catch(() => false)) return hasCode(error, 'COMMIT_OUTCOME_UNKNOWN');
       throw error;
     }
   }
@@ -144,7 +144,7 @@ export class Registry {
       if (hasCode(cause, 'CONNECTION_FAILED')) throw cause;
       const made = await this.table(name).then(isMade, () => undefined);
       if (made) return;
-      if (made === false && !isUnknownOutcome(cause)) throw cause;
+      if (made === false && !hasCode(cause, 'COMMIT_OUTCOME_UNKNOWN')) throw cause;
       throw new MillraceError(
         'COMMIT_OUTCOME_UNKNOWN',
         `The Hive metastore did not say whether it has changed ${displayName(name.schema, name.table)}. Repeat the statement with its run id, or look at the table`,

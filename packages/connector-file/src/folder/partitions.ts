@@ -3,6 +3,7 @@ import { sep } from 'node:path';
 import {
   indexOfColumn,
   isCarriedAsText,
+  percentDecoded,
   types,
   type Column,
   type DataType,
@@ -29,10 +30,6 @@ interface Labelled {
   readonly label: string;
 }
 
-function unescape(text: string): string {
-  return text.replace(/(%[\da-f]{2})+/gi, (run) => Buffer.from(run.replaceAll('%', ''), 'hex').toString());
-}
-
 /** As Hive does, and also what Windows refuses in a name. */
 function escape(text: string): string {
   return text.replace(
@@ -50,7 +47,9 @@ function pairsIn(path: string): [name: string, text: string | null][] {
   const folders = path.replaceAll(sep, '/').split('/').slice(0, -1);
   return folders.flatMap((folder) => {
     const [, name, value] = /^([^=]+)=(.*)$/s.exec(folder) ?? [];
-    return name === undefined ? [] : [[unescape(name), value === NULL_VALUE ? null : unescape(value!)]];
+    return name === undefined
+      ? []
+      : [[percentDecoded(name), value === NULL_VALUE ? null : percentDecoded(value!)]];
   });
 }
 

@@ -27,8 +27,12 @@ export function metadata(
   return {
     // Only its connections know the database of the application's pool.
     defaultSchema: async (connection) => database ?? connection.database,
-    listSchemas: (connection) =>
-      names(connection, 'SELECT schema_name FROM information_schema.schemata ORDER BY 1'),
+    async listSchemas(connection) {
+      const { rows } = await connection.send(
+        'SELECT schema_name FROM information_schema.schemata ORDER BY 1',
+      );
+      return rows.map(([name]) => name!);
+    },
     async listTables(connection, schema) {
       if (!canBeName(schema)) return [];
       const { rows } = await connection.send(
@@ -60,10 +64,6 @@ export function metadata(
       }));
     },
   };
-}
-
-async function names(connection: MysqlConnection, sql: string): Promise<string[]> {
-  return (await connection.send(sql)).rows.map(([name]) => name!);
 }
 
 function describeColumns(connection: MysqlConnection, name: TableName): Promise<TextRow[]> {

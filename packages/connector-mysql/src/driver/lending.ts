@@ -64,7 +64,7 @@ const CLIENTS: Omit<Lending<MysqlConnection, Connection>, 'guest'> = {
         new Promise((resolve, reject) =>
           pool.getConnection!((error, client) => (error ? reject(error) : resolve(client))),
         ),
-      giveBack: (client, isSpoilt) => (client as PoolConnection)[isSpoilt ? 'destroy' : 'release'](),
+      giveBack: (client, isBroken) => (client as PoolConnection)[isBroken ? 'destroy' : 'release'](),
     };
   },
   hangUp(client) {

@@ -3,14 +3,8 @@ import type { SqlColumn, TypeChange } from '@millrace/jdbc-base';
 import { quoteName, quoteText } from '../sql.js';
 import { spellingOfType } from '../types/column-for.js';
 import { collationOf, labelsOf } from '../types/declared.js';
+import { INTEGER_BITS } from '../types/numbers.js';
 
-const INTEGER_BITS: Readonly<Partial<Record<string, number>>> = {
-  tinyint: 8,
-  smallint: 16,
-  mediumint: 24,
-  int: 32,
-  bigint: 64,
-};
 const LONG_BYTES: Readonly<Partial<Record<string, number>>> = {
   tiny: 2 ** 8 - 1,
   '': 2 ** 16 - 1,

@@ -18,15 +18,16 @@ export const INTEGERS: Readonly<Record<string, readonly [DataType, DataType]>> =
   bigint: [types.bigint, types.decimal(20, 0)],
 };
 
-const BITS: Readonly<Partial<Record<string, bigint>>> = {
-  tinyint: 8n,
-  smallint: 16n,
-  mediumint: 24n,
-  int: 32n,
+export const INTEGER_BITS: Readonly<Partial<Record<string, number>>> = {
+  tinyint: 8,
+  smallint: 16,
+  mediumint: 24,
+  int: 32,
+  bigint: 64,
 };
 
 export function integer(name: string, type: DataType): Typed {
-  const bits = BITS[/^[a-z]+/i.exec(name)![0].toLowerCase()] ?? 64n;
+  const bits = BigInt(INTEGER_BITS[/^[a-z]+/i.exec(name)![0].toLowerCase()] ?? 64);
   const least = /unsigned/i.test(name) ? 0n : -(2n ** (bits - 1n));
   const most = least + 2n ** bits - 1n;
   const refuses = (text: string): string | undefined =>

@@ -16,7 +16,7 @@ import { Transport } from './transport.js';
 
 const FRAME_ROWS = 2000;
 const ALL_ROWS = -1;
-const FAREWELL_MS = 2000;
+const CLOSE_TIMEOUT_MS = 2000;
 
 export type MetadataRow = Readonly<Record<string, string | null>>;
 
@@ -101,7 +101,7 @@ export class PhoenixConnection implements Connection {
   close(): Promise<void> {
     this.closed.abort();
     return (this.closing ??= this.transport
-      .call('CloseConnection', { connection: this.id }, AbortSignal.timeout(FAREWELL_MS))
+      .call('CloseConnection', { connection: this.id }, AbortSignal.timeout(CLOSE_TIMEOUT_MS))
       .catch(() => {})
       .then(() => this.transport.close()));
   }

@@ -1,4 +1,5 @@
-import { parseStored, unreadable, type Coordinates } from './position.js';
+import { tryParseJson } from '@millrace/core';
+import { unreadable, type Coordinates } from './position.js';
 
 const VERSION = 1;
 
@@ -41,8 +42,8 @@ export function markText({ fingerprint, moment }: Mark): string {
 }
 
 export function parseMark(text: string): Mark {
-  const stored = parseStored(text) as Stored;
-  if (stored[0] !== VERSION) throw unreadable();
+  const stored = tryParseJson<Stored | null>(text);
+  if (stored?.[0] !== VERSION) throw unreadable();
   const [, fingerprint, server, fromFile, fromOffset, toFile, toOffset] = stored;
   if (server === undefined) return { fingerprint };
   const [from, to] = [

@@ -1,4 +1,4 @@
-import { MillraceError } from '@millrace/core';
+import { MillraceError, tryParseJson } from '@millrace/core';
 import { GtidSet } from './gtids.js';
 
 const VERSION = 1;
@@ -26,17 +26,9 @@ export function positionText(position: Position): string {
 }
 
 export function parsePosition(text: string): Position {
-  const { v, ...position } = parseStored(text) as Position & { v: unknown };
+  const { v, ...position } = (tryParseJson(text) ?? {}) as Position & { v: unknown };
   if (v !== VERSION || typeof position.file !== 'string') throw unreadable();
   return position;
-}
-
-export function parseStored(text: string): unknown {
-  try {
-    return JSON.parse(text) ?? {};
-  } catch {
-    throw unreadable();
-  }
 }
 
 export function unreadable(): MillraceError {

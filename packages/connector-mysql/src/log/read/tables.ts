@@ -107,7 +107,7 @@ export class Tables {
     };
     switch (effect.kind) {
       case 'unknown':
-        return this.doubtAll(
+        return this.gapInAll(
           transaction,
           'a session logged a statement in place of its rows. binlog_format must be ROW',
         );
@@ -146,7 +146,7 @@ export class Tables {
     }
   }
 
-  doubtAll(transaction: Placed, reason: string): void {
+  gapInAll(transaction: Placed, reason: string): void {
     for (const table of this.all) if (table.takes(transaction)) this.part.gap(table.index, 'rows', reason);
   }
 

@@ -90,7 +90,7 @@ export class Transactions {
     else if (parts.prepared.isHolding) return this.hold(event);
 
     if (type === EVENT.incident) {
-      parts.tables.doubtAll(this.placed(), 'the server says that its log has lost some changes');
+      parts.tables.gapInAll(this.placed(), 'the server says that its log has lost some changes');
       return open?.isOneStatement === false ? undefined : this.commit();
     }
     if (!open) {
@@ -105,7 +105,7 @@ export class Transactions {
       open.isOneStatement = false;
     } else if (type === EVENT.loadData) parts.tables.apply({ kind: 'unknown' }, open.transaction, false);
     else if (!isInert(event))
-      parts.tables.doubtAll(open.transaction, `the log has an event of the unknown type ${type}`);
+      parts.tables.gapInAll(open.transaction, `the log has an event of the unknown type ${type}`);
   }
 
   close(): void {
@@ -157,7 +157,7 @@ export class Transactions {
     if (this.open) tables.rollBack(this.open.order);
     prepared.end();
     if (!this.isFileClosed && !this.log.state.isDurable)
-      tables.doubtAll(
+      tables.gapInAll(
         this.placed(this.open?.opening),
         'the server crashed, and its log may differ from its tables unless sync_binlog and innodb_flush_log_at_trx_commit are 1',
       );
@@ -178,7 +178,7 @@ export class Transactions {
     const events = await this.parts.prepared.replay(xid);
     open.isOneStatement = false;
     if (events) return void (this.source = events);
-    this.parts.tables.doubtAll(
+    this.parts.tables.gapInAll(
       open.transaction,
       'an XA transaction was committed whose rows lie before the log that can be read',
     );

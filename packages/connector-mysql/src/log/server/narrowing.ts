@@ -1,4 +1,4 @@
-// Transactions become visible in the order of the log. So a few rows of a snapshot can show which of the doubtful ones it has.
+// Transactions become visible in the order of the log. So a few rows of a snapshot can show which of the undecided ones it has.
 import type { TableName } from '@millrace/core';
 import type { MysqlConnection } from '../../driver/connection.js';
 import type { Window } from '../place/mark.js';
@@ -10,12 +10,13 @@ import { readTableMap } from '../wire/table-map.js';
 import { headOf } from './state.js';
 import { Witnesses } from './witnesses.js';
 
-/** Past this, the rows of the doubtful transactions are not kept. */
+/** Past this, the rows of the undecided transactions are not kept. */
 const MOST_BYTES = 2 ** 20;
 const MOST_LOOKUPS = 50;
 const ORDINARY: readonly number[] = [EVENT.gtid, EVENT.anonymousGtid, EVENT.rotate, EVENT.format];
 
-interface Doubtful {
+/** The transactions of a window, each of which the snapshot may or may not have. */
+interface Undecided {
   /** `ends[n]` is the place after the first n transactions. */
   readonly ends: readonly Coordinates[];
   /** Each one's table maps and rows. */
@@ -33,7 +34,7 @@ export async function narrowed(
   window: Window,
   keyless: readonly TableName[],
 ): Promise<Window | undefined> {
-  const { ends, events, changesKeyless, isPlain } = await readDoubtful(dump, window, keyless);
+  const { ends, events, changesKeyless, isPlain } = await readUndecided(dump, window, keyless);
   if (!changesKeyless.includes(true)) return window;
   if (!isPlain || (await connection.send('SELECT @@binlog_order_commits')).rows[0]![0] !== '1')
     return undefined;
@@ -51,15 +52,15 @@ export async function narrowed(
   }
   await connection.send('ROLLBACK TO witnesses');
   // After DDL, a name may have stood for another table.
-  const since = await readDoubtful(dump, { from: window.to, to: await headOf(connection) }, []);
+  const since = await readUndecided(dump, { from: window.to, to: await headOf(connection) }, []);
   return since.isPlain ? { from: ends[cuts[0]!]!, to: ends[cuts.at(-1)!]! } : undefined;
 }
 
-async function readDoubtful(
+async function readUndecided(
   dump: Dump,
   { from, to }: Window,
   keyless: readonly TableName[],
-): Promise<Doubtful> {
+): Promise<Undecided> {
   const keyOf = ({ schema, table }: TableName): string => `${schema}\0${table}`.toLowerCase();
   const keys = new Set(keyless.map(keyOf));
   const [ends, events, changesKeyless] = [[from], [[]] as Buffer[][], [false]];

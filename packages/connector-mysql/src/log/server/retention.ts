@@ -1,4 +1,4 @@
-import { hasCode, type LogRetention } from '@millrace/core';
+import { ignoring, type LogRetention } from '@millrace/core';
 import { isBefore, type Coordinates, type Position } from '../place/position.js';
 import { Dump } from '../wire/dump.js';
 import { resume } from './resume.js';
@@ -8,13 +8,8 @@ import { globalVariables, readState } from './state.js';
 /** Of the time for which the server keeps a file. */
 const WARNING_SHARE = 0.5;
 
-export async function retentionOf(source: Source, position: Position): Promise<LogRetention | undefined> {
-  try {
-    return await measure(source, position);
-  } catch (error) {
-    if (hasCode(error, 'POSITION_LOST')) return undefined;
-    throw error;
-  }
+export function retentionOf(source: Source, position: Position): Promise<LogRetention | undefined> {
+  return measure(source, position).catch(ignoring('POSITION_LOST'));
 }
 
 async function measure(source: Source, position: Position): Promise<LogRetention> {

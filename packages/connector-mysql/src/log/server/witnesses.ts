@@ -41,7 +41,7 @@ export class Witnesses {
   private readonly histories = new Map<string, History>();
   private readonly shapes = new Map<number, Shape | undefined>();
   /** Tables of which some change could not be read. */
-  private readonly spoilt = new Set<string>();
+  private readonly unreadableTables = new Set<string>();
   private readonly tableOf = new Map<string, string>();
   private readonly charsets: Charsets;
   private count = 0;
@@ -67,7 +67,7 @@ export class Witnesses {
     const splits = (at: number): [string, History] | undefined =>
       [...this.histories].find(
         ([sql, history]) =>
-          !this.spoilt.has(this.tableOf.get(sql)!) &&
+          !this.unreadableTables.has(this.tableOf.get(sql)!) &&
           stateAt(history, cuts[at - 1]!) !== stateAt(history, cuts[at]!),
       );
     let found: [string, History] | undefined;
@@ -96,7 +96,7 @@ export class Witnesses {
       definition.cascades.length > 0 ||
       !key?.every((place) => compared.includes(place))
     )
-      return void this.spoilt.add(table);
+      return void this.unreadableTables.add(table);
     const decoders = new Map<number, CellDecoder>();
     for (const place of compared)
       decoders.set(
@@ -116,7 +116,7 @@ export class Witnesses {
     ];
     const note = (isOld: boolean): void => {
       const { starts, ends } = image;
-      if (starts.includes(ABSENT)) return void this.spoilt.add(table);
+      if (starts.includes(ABSENT)) return void this.unreadableTables.add(table);
       const cells = compared.map((place) =>
         starts[place] === NULL ? null : decoders.get(place)!(rows.bytes, starts[place]!, ends[place]!),
       );
