@@ -28,7 +28,7 @@ export class Databases {
 
   /** Gives its URL. */
   async create(name, template) {
-    const [own, other] = [name, template].map((each) => `bench_follow_${process.pid}_${each}`);
+    const [own, other] = [name, template].map((each) => `bench_${process.pid}_${each}`);
     this.#names.add(own);
     const copying = template ? `TEMPLATE ${other} STRATEGY file_copy` : '';
     await ask(

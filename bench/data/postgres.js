@@ -13,35 +13,15 @@ export async function findProgram(name) {
   return { program: versions.find(existsSync), env };
 }
 
-/** Runs `work` with a schema of its own, and a configuration in `dir` that has the catalogs `pg` and `lake`. */
-export async function withPostgres({ env, dir, millrace }, work) {
-  const [url, schema] = [env.MILLRACE_TEST_POSTGRES_URL, `bench_${process.pid}`];
+/** Writes a configuration into `dir` that has the catalogs `pg` and `lake`. */
+export async function commandsOn(url, { dir, millrace }) {
   const catalogs = {
     pg: { connector: 'postgres', url },
     lake: { connector: 'table-store', warehouse: join(dir, 'warehouse') },
   };
   await writeFile(join(dir, 'millrace.yaml'), JSON.stringify({ catalogs }));
   const psql = await findProgram('psql');
-  const client = new pg.Client({ connectionString: url });
-  await client.connect();
-
-  const database = {
-    url,
-    schema,
-    client,
-
-    async fill(table, rows, { keyed = true } = {}) {
-      await client.query(`DROP TABLE IF EXISTS ${table};
-        CREATE ${keyed ? '' : 'UNLOGGED'} TABLE ${table} (${COLUMNS}) WITH (autovacuum_enabled = false);
-        INSERT INTO ${table} SELECT i, 'customer ' || i, i % 1000 FROM generate_series(1, ${rows}) i`);
-      if (keyed) await client.query(`ALTER TABLE ${table} ADD PRIMARY KEY (id)`);
-      await client.query(`VACUUM ANALYZE ${table}`);
-      await client.query('CHECKPOINT');
-    },
-
-    checksum: async (table) =>
-      (await client.query(`SELECT count(*), sum(hashtext((id, name, balance)::text)) FROM ${table}`)).rows,
-
+  return {
     /** The members of a side that runs the CLI. */
     cli: (sql, ...settings) => ({
       name: 'Millrace',
@@ -62,6 +42,32 @@ export async function withPostgres({ env, dir, millrace }, work) {
       ],
       options: { env: psql.env },
     }),
+  };
+}
+
+/** Runs `work` with a schema of its own. */
+export async function withPostgres(tools, work) {
+  const [url, schema] = [tools.env.MILLRACE_TEST_POSTGRES_URL, `bench_${process.pid}`];
+  const client = new pg.Client({ connectionString: url });
+  await client.connect();
+
+  const database = {
+    ...(await commandsOn(url, tools)),
+    url,
+    schema,
+    client,
+
+    async fill(table, rows, { keyed = true } = {}) {
+      await client.query(`DROP TABLE IF EXISTS ${table};
+        CREATE ${keyed ? '' : 'UNLOGGED'} TABLE ${table} (${COLUMNS}) WITH (autovacuum_enabled = false);
+        INSERT INTO ${table} SELECT i, 'customer ' || i, i % 1000 FROM generate_series(1, ${rows}) i`);
+      if (keyed) await client.query(`ALTER TABLE ${table} ADD PRIMARY KEY (id)`);
+      await client.query(`VACUUM ANALYZE ${table}`);
+      await client.query('CHECKPOINT');
+    },
+
+    checksum: async (table) =>
+      (await client.query(`SELECT count(*), sum(hashtext((id, name, balance)::text)) FROM ${table}`)).rows,
   };
   try {
     await client.query(`CREATE SCHEMA ${schema}`);
