@@ -225,7 +225,7 @@ describe.each(sampled(Object.entries(SERVERS)))('%s', (_, server) => {
   const JOBS = [
     'INSERT INTO orders BY NAME FROM inbox',
     `MERGE INTO orders t USING inbox s ${UPSERT}`,
-    `MERGE INTO orders t USING inbox s ${UPSERT.replace('WHEN MATCHED', 'WHEN MATCHED AND t.cap > 0')}`,
+    `MERGE INTO orders t USING inbox s ${UPSERT.replace('WHEN MATCHED', 'WHEN MATCHED AND t.name IS NOT NULL')}`,
   ];
 
   test.each(sampled(JOBS))('a job ends as if each record came alone: %s', async (statement) => {

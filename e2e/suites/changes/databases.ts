@@ -52,13 +52,17 @@ export function useDatabases() {
     /** A running job. `settled` waits until it has had all that was committed before. */
     start(sql: string, settings: SettingValues = {}, db = self.db) {
       const stop = new AbortController();
-      let [asOf, wake] = [[0, 0, 0], () => {}];
+      let [asOf, lastLag, wake] = [[0, 0, 0], -1, () => {}];
       const ended = db
         .execute(sql, {
           settings: { ...CONTINUOUS, ...settings },
           signal: stop.signal,
           onProgress({ lag, isCopying }) {
             if (lag === undefined || isCopying) return;
+            // Only a job that has caught up again keeps its lag from growing.
+            const hasGrown = lag > lastLag;
+            lastLag = lag;
+            if (hasGrown) return;
             asOf = [Date.now() - lag, asOf[0], asOf[1]];
             wake();
           },

@@ -113,7 +113,7 @@ export async function runOrdeal(source: Source, kind: (typeof TARGET_KINDS)[numb
       for (
         const deadline = Date.now() + 90_000;
         !isDone(await look());
-        await setTimeout(target.isAtomic ? 20 : 100)
+        await setTimeout(target.isAtomic ? 100 : 300)
       ) {
         isRunning();
         if (Date.now() > deadline) throw new Error('The copy stands still');
