@@ -162,3 +162,18 @@ test(
   },
   PATIENCE,
 );
+
+test.each(['PostgreSQL', 'Paimon'] as const)(
+  'a batch into %s tells new rows from changed ones',
+  async (into) => {
+    const job = await following(
+      into,
+      'CREATE TABLE t (id int PRIMARY KEY, n int); INSERT INTO t VALUES (1, 1), (2, 2), (3, 3)',
+    );
+    await job.catchUp();
+    await job.source.sql(`INSERT INTO t VALUES (4, 4), (5, 5); UPDATE t SET n = 0 WHERE id IN (1, 4);
+    DELETE FROM t WHERE id = 2; INSERT INTO t VALUES (2, 20)`);
+    expect(await job.catchUp()).toEqual([expect.stringMatching(/^t\|2\|2\|0\|/)]);
+    await job.expectEqual('t');
+  },
+);

@@ -31,6 +31,8 @@ export interface TableWriter {
    * old one, or the table combines the two by its own rule. A continuous job then need not read the target.
    */
   readonly repeatedKeys?: 'replace' | 'combine';
+  /** No reader, also of its changes, can tell a row that an INSERT has replaced from one that was updated. */
+  readonly replacesAsUpdate?: boolean;
   /** Without it the table cannot be the target of a continuous job. */
   readonly checkpoints?: Checkpoints;
 }

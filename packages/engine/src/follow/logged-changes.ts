@@ -28,6 +28,8 @@ export interface LoggedChanges extends TableChanges {
   readonly goneColumn: string;
   /** The table in DuckDB that has those rows. Where some are removed, each has its key as `converted<n>`, and `unmatched`. */
   readonly stored: string;
+  /** How many of the changed rows are new. Given only if they are whole rows, and all that has happened to the table. */
+  readonly newRows: number | undefined;
   /** Whether an update has changed a row's key. */
   hasMoves(): Promise<boolean>;
 }
@@ -112,6 +114,9 @@ export async function loggedChanges(
   const mayUpdate = count > 0 && (net.hasUpdates || net.dead !== undefined);
   const mayInsert =
     net.hasInserts || net.dead !== undefined || pair.where !== undefined || !sharesKey(mapping, logging);
+  const isPartial = presences.size > 0 || pair.deletedAt !== undefined || pair.filtersTarget === true;
+  const hasLost = removed > 0 || (net.dead !== undefined && options.deletes === 'keep');
+  const isMirror = !isPartial && !hasLost && pair.where === undefined && sharesKey(mapping, logging);
   return {
     name,
     mapping,
@@ -130,7 +135,7 @@ export async function loggedChanges(
       examples: [],
     },
     marked: marks ? { count: removed, keys: extras } : undefined,
-    isPartial: presences.size > 0 || pair.deletedAt !== undefined || pair.filtersTarget === true,
+    isPartial,
     ...constraintsOf(structure, target),
     unread: {
       ...conditionsOf(pair, net),
@@ -143,6 +148,7 @@ export async function loggedChanges(
     all: rowsWhere('true'),
     goneColumn: GONE,
     stored: table,
+    newRows: isMirror ? net.growth : undefined,
     hasMoves: async () =>
       net.hasUpdates &&
       (!sharesKey(mapping, logging) || (await hasMoves(attempt, followed, events, logging.key!))),

@@ -18,6 +18,8 @@ export interface Net {
   readonly lacking: readonly number[];
   readonly hasInserts: boolean;
   readonly hasUpdates: boolean;
+  /** How many more rows the table has than before. */
+  readonly growth: number;
 }
 
 export interface Netting {
@@ -42,10 +44,16 @@ export async function netOf(
 ): Promise<Net> {
   const [found] = await env.runtime.query(`
     SELECT bool_or(kind = '+I') AS inserts, bool_or(kind = '+U') AS updates, bool_or(${REMOVES}) AS removes,
+      count(*) FILTER (kind = '+I') - count(*) FILTER (kind = '-D') AS growth,
       string_agg(DISTINCT omitted, ',') FILTER (NOT ${REMOVES}) AS omitted
     FROM (${events})`);
   const omitted = [...new Set((found!.omitted as string | null)?.split(',').map(Number))];
-  const flags = { hasInserts: found!.inserts === true, hasUpdates: found!.updates === true, lacking: [] };
+  const flags = {
+    hasInserts: found!.inserts === true,
+    hasUpdates: found!.updates === true,
+    growth: Number(found!.growth),
+    lacking: [],
+  };
   const identity = identityOf(followed, netting.key);
   if (!netting.key) {
     if (omitted.length > 0) throw new Unfollowable([followed.name], 'the log has left out a value');

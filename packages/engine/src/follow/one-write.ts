@@ -24,6 +24,11 @@ export async function writeAtOnce(
 ): Promise<WriteResult> {
   const { difference, marked, pair } = changes;
   const writes = new TableWrites(attempt, target, changes);
+  if (changes.newRows !== undefined && writes.mayReplace()) {
+    // The log has told which rows are new, so the copy need not be read.
+    const result = await writes.insert();
+    return { ...result, inserted: changes.newRows, updated: result.inserted - changes.newRows };
+  }
   if (!difference.extras && !marked) return (await writes.upsert())!;
   if (pair.key.length > 0) return writes.merge(changes.all, changes.goneColumn);
 

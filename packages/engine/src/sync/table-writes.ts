@@ -72,9 +72,30 @@ export class TableWrites {
   async upsert(proof?: Proof): Promise<WriteResult | undefined> {
     const { changed } = this.changes.difference;
     if (!changed || this.overwritten) return this.overwritten;
+    return this.key.length > 0
+      ? this.write({ changed$: changed }, this.upsertSql(), proof)
+      : this.insert(proof);
+  }
+
+  insert(proof?: Proof): Promise<WriteResult> {
     const columns = this.written.map(nameOf).join(', ');
-    const insert = `INSERT INTO target$ (${columns})${this.overriding()} SELECT ${columns} FROM changed$`;
-    return this.write({ changed$: changed }, this.key.length > 0 ? this.upsertSql() : insert, proof);
+    const sql = `INSERT INTO target$ (${columns})${this.overriding()} SELECT ${columns} FROM changed$`;
+    return this.write({ changed$: this.changes.difference.changed! }, sql, proof);
+  }
+
+  /** Whether `insert` does what `upsert` would, if the changed rows lack no value. */
+  mayReplace(): boolean {
+    const { pair, difference } = this.changes;
+    const { writer, columns, primaryKey = [] } = pair.target.table;
+    const isConverted = (name: string): boolean =>
+      difference.changed!.table.columns.some((column) => column.name === convertedKey(name));
+    return (
+      writer?.replacesAsUpdate === true &&
+      primaryKey.length > 0 &&
+      primaryKey.length === pair.key.length &&
+      primaryKey.every((name) => pair.key.includes(name) && !isConverted(name)) &&
+      columns.every((column) => column.hidden || this.written.includes(column))
+    );
   }
 
   /** Deletes the rows that `upsert` would update, so that it inserts them. */

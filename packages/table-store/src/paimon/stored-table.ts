@@ -25,7 +25,7 @@ import type { Snapshot } from './metadata/snapshots.js';
 import { scanWithFallback } from './read/fallback-branch.js';
 import { TableReader } from './read/table-reader.js';
 import { SchemaLayout, storedOptions } from './schema/layout.js';
-import { isFixedOption, OPTIONS } from './schema/options.js';
+import { isFixedOption, OPTIONS, type TableOptions } from './schema/options.js';
 import { checkReadable, checkWritable, unwritable } from './schema/support.js';
 import { tableStream } from './stream/table-stream.js';
 import { systemTable } from './system-tables.js';
@@ -121,6 +121,7 @@ function tableAt(view: TableView, snapshot: Snapshot | undefined, version: Table
     writer: {
       plan: async (request, context) => planWrite({ ...view, context }, request),
       repeatedKeys: view.layout.options.get(OPTIONS.mergeEngine) === 'deduplicate' ? 'replace' : 'combine',
+      replacesAsUpdate: replacesAsUpdate(view.layout.options),
       checkpoints: checkpointsOf(view),
     },
     stream: tableStream(view),
@@ -155,4 +156,14 @@ function alter(
     const isPublished = await metadata.schemas.publish({ ...next, millrace: note });
     return isPublished ? { status: 'applied', counts: NO_CHANGES } : AGAIN;
   });
+}
+
+/** A changelog of the input has an update's old row, and the two fields can keep a new row from winning. */
+function replacesAsUpdate(options: TableOptions): boolean {
+  return (
+    options.get(OPTIONS.mergeEngine) === 'deduplicate' &&
+    options.get(OPTIONS.changelogProducer) !== 'input' &&
+    options.get(OPTIONS.sequenceField).length === 0 &&
+    options.get(OPTIONS.rowKindField) === undefined
+  );
 }
