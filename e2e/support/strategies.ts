@@ -19,6 +19,8 @@ export interface Site {
   readonly sql: (text: string) => Promise<string[]>;
   /** A query for all of `t`, with no value rounded. */
   readonly contents: string;
+  /** Further rows of the source, which have only an id. */
+  readonly padding?: number;
 }
 
 function arbitraries(kinds: readonly Kind[]) {
@@ -137,14 +139,16 @@ function arbitraries(kinds: readonly Kind[]) {
 }
 
 /** Both strategies must give the same counts, rows and error codes, and the server must really have done a good share. */
-export async function compareStrategies({ db, kinds, sql, contents }: Site): Promise<void> {
+export async function compareStrategies({ db, kinds, sql, contents, padding = 0 }: Site): Promise<void> {
   const columns = kinds.map(({ name, type }) => `${name} ${type}`).join(', ');
   for (const table of ['t', 's']) await sql(`CREATE TABLE ${table} (id int PRIMARY KEY, ${columns})`);
+  if (padding > 0)
+    await sql(`INSERT INTO s (id) VALUES ${Array.from({ length: padding }, (_, i) => `(${100 + i})`)}`);
   const numRuns = rounds(40);
   let byServer = 0;
   await fc.assert(
     fc.asyncProperty(arbitraries(kinds), async ({ statement, skips, target, source }) => {
-      await sql(`DELETE FROM s; INSERT INTO s VALUES ${source}`);
+      await sql(`DELETE FROM s WHERE id < 100; INSERT INTO s VALUES ${source}`);
       const run = async (strategy: string) => {
         await sql(`DELETE FROM t; INSERT INTO t VALUES ${target}`);
         const settings = { 'merge.strategy': strategy, 'merge.skip-unchanged': skips };

@@ -2,6 +2,7 @@ import { expect, test } from '@jest/globals';
 import { mysql } from '@millrace/connector-mysql';
 import { createEngine } from '@millrace/engine';
 import { compareStrategies } from '../../support/strategies.js';
+import { CELLS, compareCells } from '../../support/usual-cells.js';
 import { useMysql } from './server.js';
 
 const { url, sql, engine } = useMysql();
@@ -79,3 +80,20 @@ test.each([
   expect(plan.map((row) => row.plan)).toContain(`  joined by the ${who}`);
   expect(await sql('SELECT * FROM pairs')).toEqual(rows);
 });
+
+test('a cell that is sent as it is gives what its conversion gives', async () => {
+  const db = await createEngine({ catalogs: { own: mysql({ url }) } });
+  const { number, whole, day, moment, instant, flag } = CELLS;
+  await compareCells(db, sql, [
+    ['tinyint unsigned', whole],
+    ['year', whole],
+    ['bigint unsigned', whole],
+    ['decimal(6, 2)', number],
+    ['double', number],
+    ['date', day],
+    ['datetime(3)', moment],
+    ['timestamp(3) NULL', instant],
+    ['tinyint(1)', flag],
+    ['bit(1)', flag],
+  ]).finally(() => db.close());
+}, 600_000);

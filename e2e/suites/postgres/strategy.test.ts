@@ -27,13 +27,17 @@ const KINDS = [
   ['doc', 'jsonb', 'doc', [`'{"a": 1}'`, `'{"a": 1.0}'`, "'null'"]],
 ].map(([name, type, family, values]) => ({ name, type, family, values }));
 
-test('random writes over awkward types end the same under both strategies', async () => {
-  await sql(`CREATE TYPE mood AS ENUM ('sad', 'fine', 'glad');
+test.each([0, 1000])(
+  'random writes over awkward types, and %i more rows, end the same under both strategies',
+  async (padding) => {
+    await sql(`CREATE TYPE mood AS ENUM ('sad', 'fine', 'glad');
     CREATE COLLATION loose (provider = icu, locale = 'und-u-ks-level2', deterministic = false)`);
-  const db = await createEngine({ catalogs: { own: postgres(options), other: postgres(options) } });
-  const site = { db, kinds: KINDS, sql, contents: 'SELECT t::text FROM t ORDER BY id' };
-  await compareStrategies(site).finally(() => db.close());
-}, 3_600_000);
+    const db = await createEngine({ catalogs: { own: postgres(options), other: postgres(options) } });
+    const site = { db, kinds: KINDS, sql, contents: 'SELECT t::text FROM t ORDER BY id', padding };
+    await compareStrategies(site).finally(() => db.close());
+  },
+  3_600_000,
+);
 
 describe('within one database', () => {
   const SETUP = `CREATE TABLE t (id int PRIMARY KEY, n int, tag text); INSERT INTO t SELECT i, 10 FROM generate_series(1, 6) i;

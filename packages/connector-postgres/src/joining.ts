@@ -1,8 +1,12 @@
 import { isInteger } from '@millrace/core';
 import type { Joining } from '@millrace/jdbc-base';
 import type { PostgresTable } from './catalog/metadata.js';
+import { quoteText } from './sql.js';
 
 const JOINS_SINCE = 150_000;
+/** In the first releases of version 15, MERGE could crash or take the wrong action beside a rival. */
+const MERGES_SINCE = 150_004;
+const COUNTER_CACHE = 1_000_000;
 
 export const joining: Joining<PostgresTable> = {
   declines: ({ facts }) => (facts!.version < JOINS_SINCE ? 'the server is older than version 15' : undefined),
@@ -12,6 +16,17 @@ export const joining: Joining<PostgresTable> = {
     return `(${cast(left)} ${operator} ${cast(right)})`;
   },
   passesCase: () => true,
+  ownMerge: {
+    // A trigger would see the actions in another order than Millrace promises.
+    allows: ({ facts }) =>
+      facts!.version >= MERGES_SINCE &&
+      (facts!.kind === 'partitioned table' || !facts!.hasChildren) &&
+      !(facts!.userTriggers || facts!.hasRules || facts!.rowSecurity),
+    createCounters: (names) =>
+      names.map((name) => `CREATE TEMPORARY SEQUENCE ${name} CACHE ${COUNTER_CACHE}`).join('; '),
+    next: (counter) => `nextval(${quoteText(counter)})`,
+    dropCounters: (names) => `DROP SEQUENCE ${names.join(', ')}`,
+  },
   strings: {
     accepts: ({ sql }) => sql.order !== undefined,
     comparable: (value) => `${value} COLLATE "C"`,

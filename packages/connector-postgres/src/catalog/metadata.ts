@@ -43,7 +43,12 @@ interface ColumnTypes {
   readonly money: MoneyQuantity | undefined;
 }
 
-const NO_FAMILY: FamilyFacts = { rowTriggers: false, statementTriggers: false, foreignParts: false };
+const NO_FAMILY: FamilyFacts = {
+  rowTriggers: false,
+  statementTriggers: false,
+  userTriggers: false,
+  foreignParts: false,
+};
 
 export const metadata: Metadata<PostgresConnection, PostgresTable> = {
   defaultSchema: async (connection) => (await firstColumn(connection, 'SELECT current_schema()'))[0],

@@ -113,6 +113,8 @@ export interface FamilyFacts {
   /** BEFORE or INSTEAD OF, which may fill a column in. */
   readonly rowTriggers: boolean;
   readonly statementTriggers: boolean;
+  /** Any but those of constraints. */
+  readonly userTriggers: boolean;
   readonly foreignParts: boolean;
 }
 
@@ -120,6 +122,7 @@ export interface FamilyFacts {
 export const DESCRIBE_FAMILY = `${familyOf('$1')}
 SELECT EXISTS (SELECT FROM pg_trigger JOIN family f ON tgrelid = f.oid WHERE tgtype & 1 = 1 AND tgtype & 66 <> 0) AS "rowTriggers",
   EXISTS (SELECT FROM pg_trigger WHERE tgrelid = $1 AND tgtype & 1 = 0) AS "statementTriggers",
+  EXISTS (SELECT FROM pg_trigger JOIN family f ON tgrelid = f.oid WHERE NOT tgisinternal) AS "userTriggers",
   EXISTS (SELECT FROM pg_foreign_table JOIN family f ON ftrelid = f.oid) AS "foreignParts"`;
 
 export interface TypeFacts {

@@ -1,14 +1,5 @@
 // In place of step 2: the target's database works out what changes.
-import {
-  isInteger,
-  type Column,
-  type Condition,
-  type Declined,
-  type Joined,
-  type LoadedRows,
-  type Term,
-  type WriteTransaction,
-} from '@millrace/core';
+import type { Declined, Joined, WriteTransaction } from '@millrace/core';
 import { quoteString } from '@millrace/duckdb';
 import { MERGE_STRATEGY } from '../catalog/settings.js';
 import type { ChangePlan } from '../plan/plans.js';
@@ -17,6 +8,7 @@ import type { Write } from '../plan/write.js';
 import type { Attempt } from '../runtime/attempts.js';
 import { newName } from './changes-query.js';
 import type { Tallied } from './difference.js';
+import { rowsToLoad } from './server-source.js';
 import type { Sources } from './sources.js';
 
 /** Undefined if the engine must do it after all. `sources` are those that were read from other catalogs. */
@@ -45,7 +37,6 @@ async function tryJoin(
   sources: Sources | undefined,
   transaction: WriteTransaction,
 ): Promise<Joined | Declined> {
-  const { runtime } = attempt;
   const { write, sink } = plan;
   const strategy = plan.strategy!;
   if (strategy.kind === 'engine') return { declined: strategy.reason };
@@ -64,51 +55,9 @@ async function tryJoin(
   if ('declined' in offer) return offer;
 
   computing();
-  const table = await runtime.tableName();
-  const list = lowered.loaded!.map((sql, index) => `${sql} AS c${index}`);
-  const loaded = lowered.merge.source as LoadedRows;
-  const keys = plainKeys(lowered.merge.on, loaded);
-  // In the order of their keys, the rows visit each page of the target's index once.
-  const order = keys.length > 0 ? ` ORDER BY ${keys.join(', ')}` : '';
   // A value that does not convert is a fault only if its row acts, which the engine's own join will show.
-  const rowCount = await runtime
-    .run(`CREATE TABLE ${table} AS ${source.with}SELECT ${list.join(', ')} FROM ${source.numbered}${order}`)
-    .catch(declinedFor);
-  if (typeof rowCount !== 'number') return rowCount;
-  const columns = loaded.columns.map(
-    ({ type, like }): Column =>
-      write.target.bound.table.columns.find(({ name }) => name === like) ?? { name: 'value', type },
-  );
-  const distinct = await hasDistinctKeys(attempt, keys, table);
-  return transaction
-    .join(
-      { ...lowered.merge, source: { ...loaded, distinct } },
-      runtime.rowSource(columns, `FROM ${table}`, rowCount),
-    )
-    .finally(() => runtime.drop(table));
-}
-
-/** The source's columns that ON matches, and whose equal values have one spelling. */
-function plainKeys(on: readonly Condition[], { id }: LoadedRows): string[] {
-  return on.flatMap((each) => {
-    const sides: readonly Term[] = each.kind === 'compare' && each.operator === '=' ? each.args : [];
-    const [first, second] = sides.filter((side) => side.kind === 'column');
-    const key = first && second && [first, second].find(({ relation }) => relation === id);
-    return key && (isInteger(key.type) || ['string', 'uuid', 'date'].includes(key.type.kind))
-      ? [key.name]
-      : [];
-  });
-}
-
-/** DuckDB tells this in a tenth of the server's time. */
-async function hasDistinctKeys(
-  { runtime }: Attempt,
-  keys: readonly string[],
-  table: string,
-): Promise<boolean> {
-  if (keys.length === 0) return false;
-  const repeats = `SELECT 1 AS found FROM ${table} GROUP BY ${keys.join(', ')} HAVING count(*) > 1 LIMIT 1`;
-  return (await runtime.query(repeats)).length === 0;
+  const loading = await rowsToLoad(attempt, write, source, lowered).catch(declinedFor);
+  return 'declined' in loading ? loading : transaction.join(loading.merge, loading.rows);
 }
 
 async function hasMoreRows(

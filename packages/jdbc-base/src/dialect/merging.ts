@@ -88,6 +88,7 @@ export interface Joining<T extends SqlTable> {
   rounds?(column: SqlColumn): boolean;
   /** Whether CASE gives this column's values as they are. */
   passesCase(column: SqlColumn): boolean;
+  readonly ownMerge?: OwnMerge<T>;
   readonly strings?: {
     /** Whether its strings may be given to the other members. */
     accepts(column: SqlColumn): boolean;
@@ -96,6 +97,19 @@ export interface Joining<T extends SqlTable> {
     /** The string in a form that the column stores whole or refuses. Most would cut trailing spaces off. */
     fitted(value: string, column: SqlColumn): string | undefined;
   };
+}
+
+/**
+ * For a database whose MERGE has DO NOTHING, and puts a row to its clauses again when a rival has changed it. Counters
+ * are temporary, and their names come as SQL.
+ */
+export interface OwnMerge<T extends SqlTable> {
+  /** Nothing but a refusal may depend on the order in which the table's rows change. */
+  allows(table: T): boolean;
+  createCounters(names: readonly string[]): string;
+  /** Gives 1, then 2, and so on. */
+  next(counter: string): string;
+  dropCounters(names: readonly string[]): string;
 }
 
 /** For a database whose statements have a RETURNING clause. */

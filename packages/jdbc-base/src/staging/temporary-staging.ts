@@ -16,11 +16,17 @@ export class TemporaryStaging {
     private readonly schema: string,
   ) {}
 
-  /** Gives the new table's name as SQL. */
-  async create(columns: readonly SqlColumn[]): Promise<string> {
+  /** As SQL. */
+  newName(): string {
     const { database, tables, schema } = this;
     const table = stagingTableName(database, this.run, `t${this.created++}`);
-    const name = tables.qualify?.(database.sql.name(table)) ?? database.sql.table({ schema, table });
+    return tables.qualify?.(database.sql.name(table)) ?? database.sql.table({ schema, table });
+  }
+
+  /** Gives the new table's name as SQL. */
+  async create(columns: readonly SqlColumn[]): Promise<string> {
+    const { database, tables } = this;
+    const name = this.newName();
     await this.transaction.session.query(tables.create(name, stagedColumnsSql(database, columns)));
     if (tables.drop) this.transaction.afterwards(tables.drop(name));
     return name;

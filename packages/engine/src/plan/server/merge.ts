@@ -22,14 +22,13 @@ import { compileCondition, compileExpression } from '../../query/compile/express
 import { compileRead } from '../../query/compile/relations.js';
 import { slotsOf } from '../../query/walk.js';
 import { branchesOf, type ActingClause, type Assigned, type Clause, type Write } from '../write.js';
-import { decline, LOADED_ID, Lowering, Unsendable } from './lowering.js';
+import { decline, LOADED_ID, Lowering, Unsendable, type LoadedColumn } from './lowering.js';
 import { declareTables, defineRead, lowerFilter, lowerSource } from './relations.js';
 import { isNotDistinct, lowerCondition, lowerValue } from './terms.js';
 
 export interface LoweredMerge {
   readonly merge: ServerMerge;
-  /** For a source that is loaded: the SQL for each of its columns. */
-  readonly loaded?: readonly string[];
+  readonly loaded?: readonly LoadedColumn[];
 }
 
 /**
@@ -54,7 +53,7 @@ export async function lowerMerge(
     const columns = lowering.loaded.map(({ type, like }) => ({ type, like }));
     return {
       merge: { ...merge, source: { kind: 'loaded', id: LOADED_ID, columns } },
-      loaded: lowering.loaded.map(({ sql }) => sql),
+      loaded: lowering.loaded,
     };
   } catch (error) {
     return declinedFor(error);
@@ -127,7 +126,7 @@ async function lowerStored(lowering: Lowering, { slot, column, value: expression
   const { compilation } = lowering;
   const value = await compileExpression(compilation, expression);
   const sql = assign(compilation, value, { ...column, notNull: false }, slot.stored!.read.bound.label);
-  if (lowering.isLocal(expression)) return lowering.send(expression, sql, column.type, column);
+  if (lowering.isLocal(expression)) return lowering.send(expression, sql, column.type, column, value);
 
   const { term, model } = await lowerValue(lowering, expression);
   const [from, to] = [term.type, column.type];

@@ -8,6 +8,7 @@ import { Filters, where } from '../../sql/filters.js';
 import { integerColumn, tagColumn } from '../../staging/layout.js';
 import { setList } from '../steps.js';
 import { isSameTable, possibleRowId, type Target } from '../target.js';
+import { countedMerge, FEW_ROWS, type CountedMerge } from './own-merge.js';
 import { columnsIn, decline, Translation, Untranslatable } from './translation.js';
 
 /** The branch of a row that is matched, and left as it is. */
@@ -38,6 +39,8 @@ export interface ChangesQuery {
   /** Two source rows could act on one target row, which is a fault. */
   readonly mayRepeat: boolean;
   readonly tables: readonly SqlTable[];
+  /** Is tried first. */
+  readonly merge: CountedMerge | undefined;
 }
 
 export function planJoin(database: Database, target: Target, merge: ServerMerge): JoinPlan | Declined {
@@ -52,7 +55,13 @@ export function planJoin(database: Database, target: Target, merge: ServerMerge)
 }
 
 export function explainJoin(plan: JoinPlan | Declined): readonly string[] | Declined {
-  return 'declined' in plan ? plan : [plan.sql.replaceAll(LOADED, '<source>')];
+  if ('declined' in plan) return plan;
+  const merge = plan.kind === 'changes' ? plan.merge : undefined;
+  const first = merge?.sql(merge.branches.map((_, index) => `<count ${index + 1}>`)).split('\n');
+  const lines = first
+    ? [...first, `or, for up to ${FEW_ROWS} rows, and after a rival or a fault:`, plan.sql]
+    : [plan.sql];
+  return lines.map((line) => line.replaceAll(LOADED, '<source>'));
 }
 
 function wholeStatement(database: Database, target: Target, merge: ServerMerge): WholeStatement | undefined {
@@ -78,13 +87,7 @@ function wholeStatement(database: Database, target: Target, merge: ServerMerge):
   const prefix = `${sql.table(table.name)}.`;
   const translation = new Translation(database);
   translation.defineTable(0, table, prefix);
-  const assignments = [
-    ...columns.map((column, i) => ({
-      column: sql.name(column.name),
-      value: translation.assigned(values[i]!, column),
-    })),
-    ...defaults.map(({ name }) => ({ column: sql.name(name), value: 'DEFAULT' })),
-  ];
+  const assignments = translation.assignments(columns, values, defaults);
   const condition = where([
     ...new Filters(sql, table, prefix).conditions(merge.filters),
     ...translation.conditions(merge.on),
@@ -196,6 +199,7 @@ function changesQuery(database: Database, target: Target, merge: ServerMerge): C
       request.statement !== 'delete' &&
       !(merge.source?.kind === 'loaded' && merge.source.distinct),
     tables: translation.tables,
+    merge: source && countedMerge(database, target, merge, translation, `${source.sql} ON ${joined}`),
   };
 }
 

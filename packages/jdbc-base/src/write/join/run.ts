@@ -4,6 +4,7 @@ import {
   NO_CHANGES,
   type Declined,
   type Joined,
+  type MillraceError,
   type RowSource,
   type StatementContext,
 } from '@millrace/core';
@@ -18,6 +19,7 @@ import type { TemporaryStaging } from '../../staging/temporary-staging.js';
 import { changesOldRows, plus, SetBasedChanges, type ChangeSet } from '../change-set.js';
 import { lockBeforeWriting } from '../locks.js';
 import { inApplyOrder, type Target } from '../target.js';
+import { FEW_ROWS } from './own-merge.js';
 import { LOADED, type ChangesQuery, type JoinPlan, type WholeStatement } from './plan.js';
 import { decline, Untranslatable } from './translation.js';
 
@@ -49,6 +51,13 @@ const OWN_FAULTS = [
   'EXTERNAL_ERROR',
 ] as const;
 
+function isOwnFault({ session }: JoinSite, error: unknown): error is MillraceError {
+  return hasCode(error, ...OWN_FAULTS) && !error.retryable && session.ready;
+}
+
+/** A MERGE has met a rival, or a source row that matches several rows. */
+class Miscounted extends Error {}
+
 export async function runJoin(site: JoinSite, plan: JoinPlan, rows?: RowSource): Promise<Found | Declined> {
   const { database, session, target } = site;
   const checked = <T>([table, ...others]: readonly SqlTable[], work: () => Promise<T>): Promise<T> =>
@@ -56,13 +65,24 @@ export async function runJoin(site: JoinSite, plan: JoinPlan, rows?: RowSource):
   const run = async (): Promise<Found> => {
     if (plan.kind === 'statement') return checked([target.table], () => runStatement(site, plan));
     const loaded = plan.loaded && (await load(site, plan, rows!));
-    return checked([target.table, ...plan.tables], () => findChanges(site, plan, loaded ?? ''));
+    const find = (contended: boolean): Promise<Found> =>
+      findChanges({ ...site, contended }, plan, loaded ?? '');
+    return checked([target.table, ...plan.tables], async () => {
+      if (!plan.merge || site.contended || rows!.rowCount <= FEW_ROWS) return find(site.contended);
+      try {
+        return await undoable(database.dialect, session, () => runMerge(site, plan, loaded!, rows!.rowCount));
+      } catch (error) {
+        // Its actions come in another order, which a unique key may refuse.
+        if (error instanceof Miscounted || isOwnFault(site, error)) return find(error instanceof Miscounted);
+        throw error;
+      }
+    });
   };
   try {
     return await undoable(database.dialect, session, run);
   } catch (error) {
     if (error instanceof Untranslatable) return { declined: error.message };
-    if (!hasCode(error, ...OWN_FAULTS) || error.retryable || !session.ready) throw error;
+    if (!isOwnFault(site, error)) throw error;
     await checkDefinition(database, session, target.table);
     return { declined: `the server met a fault (${error.message})` };
   }
@@ -72,8 +92,47 @@ async function runStatement(site: JoinSite, { sql, where }: WholeStatement): Pro
   const { session, target } = site;
   await lockBeforeWriting(site, session, target.table, where);
   const { count } = await session.query(sql);
-  const counts = plus(NO_CHANGES, target.branches[0]!.action, count);
-  return { counts: [count], samples: [], changes: { apply: async () => counts }, pending: 0 };
+  return alreadyMade(target, { counts: [count], samples: [] });
+}
+
+function alreadyMade({ branches }: Target, joined: Joined): Found {
+  const counts = branches.reduce(
+    (sum, { action, index }) => plus(sum, action, joined.counts[index]!),
+    NO_CHANGES,
+  );
+  return { ...joined, changes: { apply: async () => counts }, pending: 0 };
+}
+
+async function runMerge(
+  site: JoinSite,
+  plan: ChangesQuery,
+  loaded: string,
+  rowCount: number,
+): Promise<Found> {
+  const { database, session, target, temporary, watched } = site;
+  const { beforeJoin, joining } = database.dialect.merging!;
+  const [own, merge] = [joining!.ownMerge!, plan.merge!];
+  const names = namesOf(database, plan);
+  const changes = `(${withSource(plan.sql, loaded)}) AS changes (${names.join(', ')})`;
+  const counters = merge.branches.map(() => temporary!.newName());
+  await session.query([beforeJoin ?? [], own.createCounters(counters)].flat().join('; '));
+  const samples = watched.length > 0 ? (await tally(site, plan, changes, names)).samples : [];
+  const { count } = await session.query(withSource(merge.sql(counters), loaded));
+  const { rows } = await session.query(
+    `SELECT ${counters.map((name) => `${own.next(name)} - 1`).join(', ')}`,
+  );
+  await session.query(own.dropCounters(counters));
+  const taken = rows[0]!.map(Number);
+  const counts = target.branches.map(({ index }) => taken[merge.branches.indexOf(index)]!);
+  const sum = (numbers: readonly number[]): number => numbers.reduce((total, each) => total + each, 0);
+  if (sum(taken) !== rowCount || sum(counts) !== count) throw new Miscounted();
+  return alreadyMade(target, { counts, samples });
+}
+
+const withSource = (text: string, loaded: string): string => text.replaceAll(LOADED, () => loaded);
+
+function namesOf(database: Database, { columns }: ChangesQuery): string[] {
+  return columns.map((_, index) => database.sql.name(stagedName(database, index)));
 }
 
 async function load(
@@ -90,7 +149,6 @@ async function findChanges(site: JoinSite, plan: ChangesQuery, loaded: string): 
   const { database, session, context, target, temporary } = site;
   const { sql, dialect } = database;
   const { table, handedBack } = target;
-  const withSource = (text: string): string => text.replaceAll(LOADED, () => loaded);
   const nameAt = (index: number): string => sql.name(stagedName(database, index));
   const aliased = sql.syntax.alias(sql.relation(table), 't');
   for (const join of site.contended ? plan.locking : []) {
@@ -99,11 +157,11 @@ async function findChanges(site: JoinSite, plan: ChangesQuery, loaded: string): 
       table,
       context.settings.get(LOCK_TIMEOUT),
     );
-    if (lock) await session.query(withSource(lock));
+    if (lock) await session.query(withSource(lock, loaded));
   }
   const changes = await temporary!.create(plan.columns);
-  const names = plan.columns.map((_, index) => nameAt(index));
-  await session.query(`INSERT INTO ${changes} (${names.join(', ')}) ${withSource(plan.sql)}`);
+  const names = namesOf(database, plan);
+  await session.query(`INSERT INTO ${changes} (${names.join(', ')}) ${withSource(plan.sql, loaded)}`);
 
   const ids = names.slice(2, 2 + target.rowId.columns.length);
   if (plan.mayRepeat) {

@@ -10,7 +10,7 @@ import {
   type Term,
 } from '@millrace/core';
 import type { Database } from '../../connection/database.js';
-import type { Joining } from '../../dialect/merging.js';
+import type { Assignment, Joining } from '../../dialect/merging.js';
 import type { SqlColumn, SqlTable } from '../../dialect/table.js';
 import { columnNamed } from '../../read/select.js';
 import { Filters, literal, where } from '../../sql/filters.js';
@@ -128,6 +128,18 @@ export class Translation {
       case 'compare':
         return this.compare(condition.operator, ...(this.alike(condition.args) as [Operand, Operand]));
     }
+  }
+
+  /** Gives each of the `columns` its value, and each of the `defaults` its default. */
+  assignments(
+    columns: readonly SqlColumn[],
+    values: readonly Term[],
+    defaults: readonly SqlColumn[],
+  ): Assignment[] {
+    return [...columns, ...defaults].map((column, index) => ({
+      column: this.database.sql.name(column.name),
+      value: index < columns.length ? this.assigned(values[index]!, column) : 'DEFAULT',
+    }));
   }
 
   /** SQL for a value that the column stores as the engine would have it, or refuses. */
