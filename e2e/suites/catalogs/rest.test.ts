@@ -175,7 +175,9 @@ test("a table that the server places is reached with the server's keys, which ar
   expect(gateway.keysUsed.size).toBe(1);
   const now = Date.now.bind(Date);
   jest.spyOn(Date, 'now').mockImplementation(() => now() + 3_600_001);
-  expect(await db.rows(`SELECT sum(n) FROM ${t}`)).toEqual([[51n]]);
+  // A read alone could be answered from the files that are cached.
+  await db.run(`UPDATE ${t} SET n = -n`);
+  expect(await db.rows(`SELECT sum(n) FROM ${t}`)).toEqual([[-51n]]);
   expect(gateway.keysUsed.size).toBe(2);
 });
 
