@@ -65,7 +65,15 @@ class DeclaredTopic extends KafkaConnector {
   override async getTable(name: TableName, context: StatementContext): Promise<Table | undefined> {
     const table = await super.getTable(name, context);
     if (table || !context.readOnly || !describesTopic(this.declared)) return table;
-    const standIn = { name: name.table, id: '', clusterId: '', errorCode: 0, isInternal: false, leaders: [] };
+    const standIn = {
+      name: name.table,
+      id: '',
+      clusterId: '',
+      errorCode: 0,
+      isInternal: false,
+      leaders: [],
+      leaderEpochs: [],
+    };
     return openTable(this.catalog, standIn, overlay(NO_DEFINITION, this.declared), context);
   }
 

@@ -19,6 +19,7 @@ export interface Topic extends TopicMetadata {
 export const NEVER_ABORTED: AbortSignal = new AbortController().signal;
 
 const LEADER_NOT_AVAILABLE = 5;
+const FENCED_LEADER_EPOCH = 74;
 const TOPIC_NAME = /^(?!\.\.?$)[\w.-]{1,249}$/;
 
 export const isTopicName = (name: string): boolean => TOPIC_NAME.test(name);
@@ -89,6 +90,17 @@ export class Cluster {
     return this.attempt(`look up the topic ${name}`, signal, () => this.describe(name));
   }
 
+  /**
+   * Asks every broker, and keeps the latest leaders. A leader that is cut off from the controller does not learn that
+   * it was replaced, and goes on answering from its old log.
+   */
+  async confirmLeaders(topic: string, signal: AbortSignal): Promise<void> {
+    const asked = [...this.brokers.values()].map(async (address) =>
+      this.describe(topic, await this.connect(address)),
+    );
+    await unlessAborted(Promise.allSettled(asked), signal);
+  }
+
   /** With `fresh`, asks the cluster instead of using the cached leader. */
   async leader(topic: string, partition: number, fresh: boolean): Promise<BrokerConnection> {
     const known = fresh ? undefined : this.topics.get(topic)?.leaders[partition];
@@ -132,18 +144,24 @@ export class Cluster {
     return this.connect(address!);
   }
 
-  private async metadata(topic?: string): Promise<Metadata> {
-    const metadata = await requestMetadata(await this.anyBroker(), topic);
+  private async metadata(topic?: string, broker?: BrokerConnection): Promise<Metadata> {
+    const metadata = await requestMetadata(broker ?? (await this.anyBroker()), topic);
     // A broker that is still starting knows of no brokers, and of no topics either.
     if (metadata.brokers.size === 0) checkErrorCode(LEADER_NOT_AVAILABLE);
     this.brokers = metadata.brokers;
     return metadata;
   }
 
-  private async describe(name: string): Promise<Topic> {
-    const { clusterId, topics } = await this.metadata(name);
+  private async describe(name: string, broker?: BrokerConnection): Promise<Topic> {
+    broker ??= await this.anyBroker();
+    const { clusterId, topics } = await this.metadata(name, broker);
     const topic = { ...topics[0]!, clusterId };
     checkErrorCode(topic.errorCode);
+    if (namesFormerLeader(topic, this.topics.get(name))) {
+      // So the next try asks another broker.
+      broker.close(new Error('its metadata is out of date'));
+      checkErrorCode(FENCED_LEADER_EPOCH);
+    }
     this.topics.set(name, topic);
     return topic;
   }
@@ -158,6 +176,16 @@ export function waitUntil(
   const deadline = Date.now() + timeout;
   const pacing = { signal, initial: 10, longest: 40 };
   return withBackoff<boolean>(pacing, async () => (await check()) || (Date.now() < deadline && AGAIN));
+}
+
+function namesFormerLeader({ id, leaders, leaderEpochs }: Topic, known: Topic | undefined): boolean {
+  return (
+    known?.id === id &&
+    known.leaderEpochs.some(
+      (epoch, partition) =>
+        leaderEpochs[partition]! < epoch && leaders[partition] !== known.leaders[partition],
+    )
+  );
 }
 
 async function whenReady(connection: BrokerConnection): Promise<BrokerConnection> {

@@ -9,6 +9,8 @@ export interface TopicMetadata {
   readonly isInternal: boolean;
   /** The leader's node id for each partition, or -1. */
   readonly leaders: readonly number[];
+  /** A partition's epoch rises with each change of its leader. Empty where the broker has no topic ids. */
+  readonly leaderEpochs: readonly number[];
 }
 
 export interface Metadata {
@@ -73,14 +75,16 @@ function decode(decoder: Decoder, isV10: boolean): Metadata {
     const id = isV10 ? decoder.readBytes(UUID_BYTES)!.toString('base64url') : '';
     const isInternal = decoder.readInt8() === 1;
     const leaders: number[] = [];
+    const leaderEpochs: number[] = [];
     structs(() => {
       decoder.readInt16(); // an error here only repeats that the leader is missing
-      leaders[int()] = int();
-      if (isV10) int(); // leader epoch
+      const partition = int();
+      leaders[partition] = int();
+      if (isV10) leaderEpochs[partition] = int();
       for (let list = 0; list < 3; list++) array(int); // all, in-sync and offline replicas
     });
     if (isV10) int(); // authorised operations
-    return { name, errorCode, id, isInternal, leaders };
+    return { name, errorCode, id, isInternal, leaders, leaderEpochs };
   });
   const addresses = new Map(brokers.map(({ node, host, port }) => [node, { host, port }]));
   return { clusterId, controller, brokers: addresses, topics };

@@ -107,9 +107,10 @@ export class Transaction {
     await this.awaitMarkers(true);
   }
 
-  /** Never throws: a transaction that cannot be aborted now is aborted by its timeout. */
+  /** Never throws: a transaction that cannot be aborted now is aborted by its timeout. Nothing is left to commit. */
   async abort(): Promise<void> {
     if (!this.mayHaveJoined) return;
+    this.mayHaveJoined = false;
     await this.askCoordinator('abort', this.endRequest(false), NEVER_ABORTED).then(
       () => this.awaitMarkers(false),
       () => {},

@@ -1,6 +1,7 @@
 import { MillraceError, type Checkpoint, type Checkpoints } from '@millrace/core';
 import type { Catalog } from '../catalog.js';
 import type { Topic } from '../client/cluster.js';
+import type { Transaction } from '../client/transaction.js';
 import { BATCH_BYTES } from '../records/batch-builder.js';
 import { toEntry, type KeyValueEntry } from './key-value-topic.js';
 import { fencingIdOf, transact } from './transact.js';
@@ -57,27 +58,27 @@ export class TopicCheckpoints implements Checkpoints {
     });
   }
 
-  /** The entries that store a checkpoint. Call it after fencing the job, so that no rival can slip in. */
-  async advance({ state, ...checkpoint }: Checkpoint, signal: AbortSignal): Promise<KeyValueEntry[]> {
-    const { job, sequence } = checkpoint;
+  /** Stores a checkpoint in a transaction that has fenced the job, so that no rival can slip in. */
+  async advance(
+    transaction: Transaction,
+    { state, ...checkpoint }: Checkpoint,
+    signal: AbortSignal,
+  ): Promise<void> {
+    const { job } = checkpoint;
     await this.catalog.jobs.refresh(signal);
-    const stored = this.stored(job);
-    if ((stored?.sequence ?? 0) !== sequence - 1) {
-      throw new MillraceError(
-        'POSITION_CONFLICT',
-        `The position of the job ${job} in the topic ${this.topic.name} has changed. Another copy of the job is running, or it was reset.`,
-      );
-    }
+    const stored = this.requirePrevious(checkpoint);
     const stateParts = state && Math.ceil(state.length / BATCH_BYTES);
     const parts = this.stateKeys(job, stateParts).map((key, index): KeyValueEntry => [
       key,
       Buffer.from(state!.subarray(index * BATCH_BYTES, (index + 1) * BATCH_BYTES)),
     ]);
-    return [
+    const entries = [
       toEntry(this.key(job), { ...checkpoint, stateParts }),
       ...parts.filter(([key, part]) => !this.catalog.jobs.bytes(key)?.equals(part!)),
       ...removals(this.stateKeys(job, stored?.stateParts).slice(parts.length)),
     ];
+    await this.catalog.jobs.writeAndRefresh(transaction, entries, signal);
+    this.requirePrevious(checkpoint);
   }
 
   /** The entries that forget every job. */
@@ -88,6 +89,15 @@ export class TopicCheckpoints implements Checkpoints {
 
   private stored(job: string): StoredCheckpoint | undefined {
     return this.catalog.jobs.get(this.key(job));
+  }
+
+  private requirePrevious({ job, sequence }: Checkpoint): StoredCheckpoint | undefined {
+    const stored = this.stored(job);
+    if ((stored?.sequence ?? 0) === sequence - 1) return stored;
+    throw new MillraceError(
+      'POSITION_CONFLICT',
+      `The position of the job ${job} in the topic ${this.topic.name} has changed. Another copy of the job is running, or it was reset.`,
+    );
   }
 
   private stateKeys(job: string, count = 0): string[] {

@@ -86,6 +86,19 @@ export class KeyValueTopic {
     return offsets[0]!;
   }
 
+  /**
+   * Writes, and catches up with all that came before. What was read earlier may be from a leader that had been
+   * replaced, but only the true one can take a write. So check again whatever the write depends on.
+   */
+  async writeAndRefresh(
+    transaction: Transaction,
+    entries: readonly KeyValueEntry[],
+    signal: AbortSignal,
+  ): Promise<void> {
+    const offset = await this.write(transaction, entries, signal);
+    if (this.position < offset) await this.refresh(signal);
+  }
+
   /** Waits until no open transaction has written the key before `offset`. Gives false if time runs out. */
   awaitWriters(key: string, offset: number, timeout: number, signal: AbortSignal): Promise<boolean> {
     const isFree = (): boolean =>

@@ -3,7 +3,7 @@ import type { Outcome, Receipt, WriteCounts } from '@millrace/core';
 import type { Catalog } from '../catalog.js';
 import type { Transaction } from '../client/transaction.js';
 import { toEntry } from './key-value-topic.js';
-import { findReceipt, receiptKey } from './receipts.js';
+import { findReceipt, knownReceipt, receiptKey } from './receipts.js';
 
 /** The transactional id's suffix for writers of this key. They share it, so each fences the one before. */
 export const fencingIdOf = (key: string): string =>
@@ -49,7 +49,12 @@ export function applyOnce(
       const stored = await findReceipt(catalog, receipt, signal);
       if (stored) return { status: 'already-applied', receipt: stored };
       const entry = toEntry(receiptKey(receipt), { fingerprint: receipt.fingerprint, counts });
-      await catalog.receipts.write(transaction, [entry], signal);
+      await catalog.receipts.writeAndRefresh(transaction, [entry], signal);
+      const missed = knownReceipt(catalog, receipt);
+      if (missed) {
+        await transaction.abort();
+        return { status: 'already-applied', receipt: missed };
+      }
     }
     await work(transaction);
     return { status: 'applied', counts };

@@ -129,10 +129,17 @@ class TopicReader implements StreamReader {
 
   private async checkOffsets(topic: Topic): Promise<void> {
     const { cluster } = this.table.catalog;
-    const [earliest, ends] = await Promise.all([
-      listOffsets(cluster, topic, 'earliest', this.context.signal),
-      listOffsets(cluster, topic, 'end', this.context.signal),
-    ]);
+    const { signal } = this.context;
+    const list = (): Promise<[number[], number[]]> =>
+      Promise.all([
+        listOffsets(cluster, topic, 'earliest', signal),
+        listOffsets(cluster, topic, 'end', signal),
+      ]);
+    let [earliest, ends] = await list();
+    if (this.offsets.some((offset, partition) => offset > ends[partition]!)) {
+      await cluster.confirmLeaders(topic.name, signal);
+      [earliest, ends] = await list();
+    }
     for (const [partition, offset] of this.offsets.entries()) {
       const [first = 0, end = 0] = [earliest[partition], ends[partition]];
       if (offset < first)

@@ -116,8 +116,7 @@ class TopicTransaction implements WriteTransaction {
       bytes: accepted.bytes + (checkpoint?.state?.length ?? 0),
     };
     const outcome = await applyOnce(catalog, change, signal, async (transaction) => {
-      if (checkpoint)
-        await catalog.jobs.write(transaction, await checkpoints.advance(checkpoint, signal), signal);
+      if (checkpoint) await checkpoints.advance(transaction, checkpoint, signal);
       const sent = await sendAll(transaction, topic.name, accepted);
       if (this.readUpTo) await checkNoConflict(this.table, transaction, await this.readUpTo, sent, signal);
     });
