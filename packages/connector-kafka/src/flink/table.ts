@@ -181,8 +181,10 @@ function scanOptions(
       'scan.startup.timestamp-millis': String(startup.timestamp),
     };
   if (startup.mode !== 'offsets') return { ...common, 'scan.startup.mode': `${startup.mode}-offset` };
+  // Flink would look a partition that is left out up in a consumer group, and fail for want of one. For an offset
+  // that is gone it takes the first record.
   const offsets = Array.from(
-    startup.offsets,
+    new Map([...topic.leaders.map((_, partition) => [partition, 0] as const), ...startup.offsets]),
     ([partition, offset]) => `partition:${partition},offset:${offset}`,
   );
   return {
@@ -192,11 +194,6 @@ function scanOptions(
   };
 }
 
-/** A partition that was added since is read from its start. */
 function startupAt(position: string, topic: Topic): Startup {
-  const { offsets } = parsePosition(position, topic);
-  return {
-    mode: 'offsets',
-    offsets: new Map(topic.leaders.map((_, partition) => [partition, offsets[partition] ?? 0])),
-  };
+  return { mode: 'offsets', offsets: new Map(parsePosition(position, topic).offsets.entries()) };
 }
