@@ -4,7 +4,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { LEFT_OUT } from '../../scripts/long-only.js';
 import { isLeftOut } from '../launcher/selection.js';
-import { build, command, discover, ROOT, run } from '../launcher/index.js';
+import { build, command, discover, ROOT, run, UsageError } from '../launcher/index.js';
 
 /**
  * @typedef {object} Suite The default export of e2e/suites/<name>/suite.js.
@@ -64,6 +64,8 @@ async function withOutput(live, work) {
 
 await command(async (first, another) => {
   const { names, load } = discover('suite', join(ROOT, 'e2e/suites'), 'suite.js');
+  if (jestOptions.some((option) => ['--help', '-h'].includes(option)))
+    throw new UsageError(`Usage: npm run e2e [-- SUITE… [JEST OPTIONS]]\nSuites: ${names.join(', ')}`);
   const suites = await Promise.all((args.length > 0 ? args : names).map(load));
   const isSkipped = (suite) => isLeftOut(suite) && args.length === 0;
   const summary = suites.filter(isSkipped).map(({ name }) => `not run  ${name} (name it to run it)`);
