@@ -6,6 +6,7 @@ export { condaPackages } from './install/conda.js';
 export { debianPackages } from './install/debian.js';
 export { compileJava, mavenClasspath } from './install/java.js';
 export { pythonVenv } from './install/python.js';
+export { signalNode, spawnNodes } from './nodes.js';
 export { ROOT } from './paths.js';
 export { freePort, portAnswers, waitUntil } from './ports.js';
 export { Services } from './services.js';

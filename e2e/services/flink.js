@@ -35,6 +35,15 @@ const ARTIFACTS = [
 
 const FOLDER = join(ROOT, 'e2e/services/flink');
 
+/** The arguments of `java` that run a class of that folder. */
+export const flinkClass = ({ installed, dir }, name) => [
+  `@${join(FOLDER, 'jvm.options')}`,
+  `-Djava.io.tmpdir=${dir}`,
+  '-cp',
+  installed,
+  name,
+];
+
 const variables = (port, output) => ({
   MILLRACE_TEST_FLINK_GATEWAY_URL: `http://127.0.0.1:${port}`,
   MILLRACE_TEST_FLINK_OUTPUT: output,
@@ -45,13 +54,16 @@ export default {
   heavy: true,
   startSeconds: 300,
 
-  install: async () => compileJava([join(FOLDER, 'FlinkNode.java')], await mavenClasspath(ARTIFACTS)),
+  install: async () =>
+    compileJava(
+      ['FlinkNode.java', 'FlinkCluster.java'].map((file) => join(FOLDER, file)),
+      await mavenClasspath(ARTIFACTS),
+    ),
 
   async start({ installed, dir, spawn }) {
     const ports = [await freePort(), await freePort()];
     const output = join(dir, 'printed');
-    const options = [`@${join(FOLDER, 'jvm.options')}`, `-Djava.io.tmpdir=${dir}`, '-cp', installed];
-    await spawn('java', [...options, 'FlinkNode', ...ports.map(String), output], {
+    await spawn('java', [...flinkClass({ installed, dir }, 'FlinkNode'), ...ports.map(String), output], {
       env: { AWS_EC2_METADATA_DISABLED: 'true' },
       stopSignal: 'SIGKILL',
     });

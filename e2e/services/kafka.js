@@ -8,7 +8,7 @@ const CLUSTER_ID = 'bWlsbHJhY2UtZTJlLWlkMQ';
 const PASSWORD = 'millrace';
 
 /** The first compiler only: the broker starts sooner, and takes less of the machine from the tests. */
-const JVM = ['-Xmx1g', '-XX:+UseSerialGC', '-XX:TieredStopAtLevel=1'];
+const JVM = ['-XX:+UseSerialGC', '-XX:TieredStopAtLevel=1', '-Dorg.slf4j.simpleLogger.defaultLogLevel=warn'];
 
 /** A self-signed certificate for 127.0.0.1, as a key store for the broker and as PEM for clients. */
 async function makeCertificate(dir, run) {
@@ -51,6 +51,18 @@ async function secureListener(dir, run) {
   };
 }
 
+/** Prepares a node's storage, and gives the arguments of `java` that start the node. */
+export async function formatNode({ installed, dir, run }, settings, options = []) {
+  const name = join(dir, `node-${settings['node.id']}`);
+  const file = `${name}.properties`;
+  const lines = Object.entries({ ...settings, 'log.dirs': name }).map(([key, value]) => `${key}=${value}\n`);
+  await writeFile(file, lines.join(''));
+  const java = [...JVM, '-cp', installed];
+  const format = ['format', '--cluster-id', CLUSTER_ID, '--config', file, ...options];
+  await run('java', [...java, 'kafka.tools.StorageTool', ...format]);
+  return [...java, 'kafka.Kafka', file];
+}
+
 /** One KRaft node. Only a local one has the second listener, which wants TLS and SASL. */
 async function start({ installed, dir, run, spawn }) {
   const [port, controllerPort] = [await freePort(), await freePort()];
@@ -64,7 +76,6 @@ async function start({ installed, dir, run, spawn }) {
     listeners: [...listeners, `CONTROLLER://127.0.0.1:${controllerPort}`],
     'advertised.listeners': listeners,
     'listener.security.protocol.map': 'PLAINTEXT:PLAINTEXT,CONTROLLER:PLAINTEXT,SECURE:SASL_SSL',
-    'log.dirs': join(dir, 'data'),
     'auto.create.topics.enable': false,
     'offsets.topic.replication.factor': 1,
     'offsets.topic.num.partitions': 1,
@@ -79,17 +90,13 @@ async function start({ installed, dir, run, spawn }) {
     'broker.session.timeout.ms': 6000,
     ...secure.settings,
   };
-  const file = join(dir, 'server.properties');
-  const lines = Object.entries(settings).map(([name, value]) => `${name}=${value}\n`);
-  await writeFile(file, lines.join(''));
-  const java = [...JVM, '-Dorg.slf4j.simpleLogger.defaultLogLevel=warn', '-cp', installed];
-  const format = ['format', '--cluster-id', CLUSTER_ID, '--config', file, ...secure.users];
-  await run('java', [...java, 'kafka.tools.StorageTool', ...format]);
-  await spawn('java', [...java, 'kafka.Kafka', file], { stopSignal: 'SIGKILL' });
+  const node = await formatNode({ installed, dir, run }, settings, secure.users);
+  await spawn('java', ['-Xmx1g', ...node], { stopSignal: 'SIGKILL' });
   return { MILLRACE_TEST_KAFKA_BROKERS: `127.0.0.1:${port}`, ...secure.variables };
 }
 
-async function kafkaAnswers(brokers) {
+/** Throws until `count` brokers are registered. */
+export async function kafkaAnswers(brokers, count = 1) {
   const client = new Kafka({
     brokers: brokers.split(','),
     logLevel: logLevel.NOTHING,
@@ -98,7 +105,8 @@ async function kafkaAnswers(brokers) {
   const admin = client.admin();
   try {
     await admin.connect();
-    if ((await admin.describeCluster()).brokers.length === 0) throw new Error('No broker is registered');
+    const { length } = (await admin.describeCluster()).brokers;
+    if (length < count) throw new Error(`${length} of ${count} brokers are registered`);
   } finally {
     await admin.disconnect();
   }

@@ -11,7 +11,7 @@ import { GatewaySession } from '../../packages/flink/src/gateway/client.js';
 export const gateway = process.env.MILLRACE_TEST_FLINK_GATEWAY_URL;
 export const unique = (name: string) => `${name}_${randomBytes(4).toString('hex')}`;
 
-async function stop(jobId: string) {
+export async function stop(jobId: string) {
   const session = new GatewaySession(gateway, [], new AbortController().signal);
   await session.open({});
   await session.execute(`STOP JOB '${jobId}'`).finally(() => session.close());
@@ -41,26 +41,28 @@ export function useFlink(optionsIn: (directory: string) => Promise<EngineOptions
 
   /** Waits until the query has as many rows as are expected. */
   async function comesTo(sql: string, expected: string[]) {
-    for (let tries = 0; tries < 200 && (await rows(sql)).length < expected.length; tries++)
-      await setTimeout(500);
+    // A directory's files may not be there yet.
+    const count = async () => (await rows(sql).catch(() => [])).length;
+    for (let tries = 0; tries < 400 && (await count()) < expected.length; tries++) await setTimeout(500);
     expect(await rows(sql)).toEqual(expected);
   }
 
   return {
     directory,
     rows,
+    comesTo,
     locally: (sql: string) => engine.execute(sql),
     async onFlink(sql: string, settings = {}) {
       const [job] = await pipelines(engine, sql, { settings });
       return submit(job, { gateway, wait: true });
     },
     /** Keeps a job that never ends running for as long as `watch` takes. */
-    async follow(sql: string, watch: (until: typeof comesTo) => Promise<void>, settings = {}) {
+    async follow(sql: string, watch: (until: typeof comesTo, jobId: string) => Promise<void>, settings = {}) {
       const [job] = await pipelines(engine, sql, {
         settings: { 'execution.checkpointing.interval': '1 s', ...settings },
       });
       const jobId = await submit(job, { gateway });
-      await watch(comesTo).finally(() => stop(jobId));
+      await watch(comesTo, jobId).finally(() => stop(jobId));
     },
   };
 }

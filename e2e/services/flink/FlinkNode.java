@@ -10,8 +10,7 @@ import org.apache.flink.table.gateway.service.session.SessionManager;
  * the file that print tables write to.
  */
 public class FlinkNode {
-  public static void main(String[] args) throws Exception {
-    System.setOut(new java.io.PrintStream(args[2], "UTF-8"));
+  static Configuration onLoopback(String clusterPort, String gatewayPort) {
     Configuration config = new Configuration();
     for (String key :
         new String[] {
@@ -19,17 +18,27 @@ public class FlinkNode {
           "taskmanager.host", "taskmanager.bind-host",
           "sql-gateway.endpoint.rest.address", "sql-gateway.endpoint.rest.bind-address"
         }) config.setString(key, "127.0.0.1");
-    config.setString("rest.port", args[0]);
-    config.setString("sql-gateway.endpoint.rest.port", args[1]);
+    config.setString("rest.port", clusterPort);
+    config.setString("sql-gateway.endpoint.rest.port", gatewayPort);
     config.setString("execution.target", "remote");
     config.setString("parallelism.default", "1");
-    config.setString("restart-strategy.type", "none");
     config.setString("taskmanager.memory.managed.size", "1g");
     config.setString("taskmanager.memory.network.min", "256m");
     config.setString("taskmanager.memory.network.max", "256m");
     // Not UTC, to show up a script that leans on the default zone.
     config.setString("table.local-time-zone", "Asia/Kolkata");
+    return config;
+  }
 
+  static void serveGateway(Configuration config) throws Exception {
+    new SqlGateway(config, SessionManager.create(new DefaultContext(config, java.util.List.of()))).start();
+    Thread.currentThread().join();
+  }
+
+  public static void main(String[] args) throws Exception {
+    System.setOut(new java.io.PrintStream(args[2], "UTF-8"));
+    Configuration config = onLoopback(args[0], args[1]);
+    config.setString("restart-strategy.type", "none");
     new MiniCluster(
             new MiniClusterConfiguration.Builder()
                 .setConfiguration(config)
@@ -37,7 +46,6 @@ public class FlinkNode {
                 .setNumSlotsPerTaskManager(4)
                 .build())
         .start();
-    new SqlGateway(config, SessionManager.create(new DefaultContext(config, java.util.List.of()))).start();
-    Thread.currentThread().join();
+    serveGateway(config);
   }
 }

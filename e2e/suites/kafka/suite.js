@@ -4,6 +4,10 @@ import postgres from '../../services/postgres.js';
 
 const DEBEZIUM = '3.1.3.Final';
 
+export const installOtherClient = async () => ({
+  MILLRACE_TEST_KAFKA_PYTHON: await pythonVenv(['confluent-kafka[avro,schemaregistry]==2.16.1']),
+});
+
 export default {
   services: ['kafka', 'schema-registry'],
   build: true,
@@ -19,7 +23,7 @@ export default {
       'org.slf4j:slf4j-simple:1.7.36',
     ]);
     return {
-      MILLRACE_TEST_KAFKA_PYTHON: await pythonVenv(['confluent-kafka[avro,schemaregistry]==2.16.1']),
+      ...(await installOtherClient()),
       MILLRACE_TEST_DEBEZIUM_CLASSPATH: await compileJava(
         [join(import.meta.dirname, 'support/Capture.java')],
         classpath,

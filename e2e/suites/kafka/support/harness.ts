@@ -5,7 +5,13 @@ import { createInterface } from 'node:readline';
 import { fileURLToPath } from 'node:url';
 import { afterAll, beforeAll, expect } from '@jest/globals';
 import { kafka } from '@millrace/connector-kafka';
-import { createEngine, type Engine, type Session, type StatementOptions } from '@millrace/engine';
+import {
+  createEngine,
+  type Engine,
+  type EngineOptions,
+  type Session,
+  type StatementOptions,
+} from '@millrace/engine';
 import { tableStore } from '@millrace/table-store';
 import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
@@ -37,8 +43,17 @@ export async function rowsOf(session: Session, sql: string, options?: StatementO
   return rows;
 }
 
-/** An engine with the catalogs `events` and `lake`, and Confluent's Python client beside it. */
-export function useKafka() {
+interface RunningJob {
+  /** Waits until the query gives these cells. */
+  shows(query: string, cells: unknown[][]): Promise<void>;
+  /** Throws if the job has failed. */
+  check(): void;
+  /** How many records it has committed, by its own count. */
+  records(): number;
+}
+
+/** An engine with the catalogs `events`, `lake` and any `more`, and Confluent's Python client beside it. */
+export function useKafka(more?: () => Promise<EngineOptions['catalogs']>) {
   const topics: string[] = [];
   const warehouse = mkdtempSync(join(tmpdir(), 'millrace-kafka-test-'));
   let engine: Engine;
@@ -51,7 +66,7 @@ export function useKafka() {
       stdio: ['pipe', 'pipe', 'inherit'],
     });
     replies = createInterface(python.stdout!)[Symbol.asyncIterator]();
-    const catalogs = { events: kafka(CATALOG), lake: tableStore({ warehouse }) };
+    const catalogs = { events: kafka(CATALOG), lake: tableStore({ warehouse }), ...(await more?.()) };
     engine = await createEngine({ catalogs, connectors: { kafka } });
     await engine.execute('CREATE SCHEMA lake.s; USE events.default');
   });
@@ -81,6 +96,7 @@ export function useKafka() {
 
   return {
     other,
+    warehouse,
     /** A name for a topic or a table. A topic of that name is dropped at the end. */
     name,
     /** A topic that the other client has made. */
@@ -98,10 +114,11 @@ export function useKafka() {
     async during(
       sql: string,
       settings: object,
-      work?: (job: { shows(query: string, cells: unknown[][]): Promise<void> }) => Promise<void>,
+      work?: (job: RunningJob) => Promise<void>,
     ): Promise<string[]> {
       const [stop, warnings] = [new AbortController(), [] as string[]];
       let failure: unknown;
+      let records = 0;
       const check = () => {
         if (failure) throw failure;
       };
@@ -110,6 +127,7 @@ export function useKafka() {
           settings: { 'execution.checkpointing.interval': '50 ms', ...settings },
           signal: stop.signal,
           onWarning: (message) => warnings.push(message),
+          onProgress: ({ phase, rows }) => void (phase === 'stream' && (records = rows)),
         })
         .catch((error) => stop.signal.aborted || (failure = error));
       const shows = (query: string, cells: unknown[][]) =>
@@ -118,7 +136,7 @@ export function useKafka() {
           async () => expect((await rowsOf(engine, query)).map(Object.values)).toEqual(cells),
           { seconds: 60, check },
         );
-      await work?.({ shows }).finally(() => (stop.abort(), job));
+      await work?.({ shows, check, records: () => records }).finally(() => (stop.abort(), job));
       await job;
       check();
       return warnings;

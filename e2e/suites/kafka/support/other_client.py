@@ -54,8 +54,10 @@ def results(futures):
     return [future.result() for future in futures.values()]
 
 
-def create_topic(topic, partitions=1, config=None):
-    results(admin.create_topics([NewTopic(topic, partitions, config=config or {})]))
+def create_topic(topic, partitions=1, config=None, replicas=None):
+    """`replicas` lists the brokers of each partition, with the leader first."""
+    placed = {"replica_assignment": [replicas] * partitions} if replicas else {}
+    results(admin.create_topics([NewTopic(topic, partitions, config=config or {}, **placed)]))
     while topic not in admin.list_topics().topics:
         pass
 
@@ -121,11 +123,12 @@ def produce(topic, records, key_schema=None, value_schema=None, references=(), c
             end_transaction(transaction, transaction)
 
 
-def end_transaction(name, how):
+def end_transaction(name, how, wait=True):
     producer, identity = open_transactions.pop(name)
     producer.commit_transaction() if how == "commit" else producer.abort_transaction()
     # The markers are written after the reply. A new transaction can begin only once they are.
-    Producer({**CLUSTER, **identity}).init_transactions()
+    if wait:
+        Producer({**CLUSTER, **identity}).init_transactions()
 
 
 def consume(topic, avro=(), isolation="read_committed"):
