@@ -42,9 +42,11 @@ describe('TLS and SASL', () => {
   // Only a broker that the launcher runs as a local process has the secure listener.
   const own = new Services({ own: true });
   let secure: Record<string, string>;
+  let plainBrokers: string;
   beforeAll(async () => {
     const env: any = process.env.MILLRACE_TEST_KAFKA_CA ? process.env : await own.start(['kafka']);
     const login = { 'sasl.username': 'alice', 'sasl.password': 'millrace' };
+    plainBrokers = env.MILLRACE_TEST_KAFKA_BROKERS;
     secure = {
       brokers: env.MILLRACE_TEST_KAFKA_SECURE_BROKERS,
       'ssl.ca': env.MILLRACE_TEST_KAFKA_CA,
@@ -80,6 +82,31 @@ describe('TLS and SASL', () => {
       expect(inspect(error, { depth: 9 })).not.toContain('hunter2');
     },
   );
+
+  test("a lake's log store logs in with the catalog's options, and only at the catalog's address", async () => {
+    const { brokers, ...login } = secure;
+    const [warehouse, topic] = [mkdtempSync(join(tmpdir(), 'millrace-log-store-')), randomUUID()];
+    const lake = tableStore({
+      warehouse,
+      'table.log-store.enabled': true,
+      'table.log-store.address': brokers,
+      ...Object.fromEntries(Object.entries(login).map(([key, value]) => [`log-store.${key}`, value])),
+    });
+    const engine = await createEngine({ catalogs: { lake, events: kafka(secure) }, connectors: { kafka } });
+    const fill = (name: string, more = '') =>
+      engine.execute(`CREATE TABLE lake.default.${name} (n INT PRIMARY KEY NOT ENFORCED)
+        WITH ('log-store.topic' = '${topic}' ${more}); INSERT INTO lake.default.${name} VALUES (1)`);
+    try {
+      await fill('secure');
+      // The same broker's plain listener, which would not answer a client that began with TLS.
+      await fill('plain', `, 'log-store.address' = '${plainBrokers}'`);
+      expect(await rowsOf(engine, `SELECT n FROM events.default."${topic}"`)).toEqual([{ n: 1 }, { n: 1 }]);
+      await engine.execute(`DROP TABLE events.default."${topic}"`);
+    } finally {
+      await engine.close();
+      rmSync(warehouse, { recursive: true });
+    }
+  });
 
   const oauth = { 'sasl.username': undefined, 'sasl.password': undefined };
   /** A JSON Web Token with no signature. */
