@@ -1,35 +1,44 @@
 import { IS_SHORT } from '../../launcher/selection.js';
 
-const value = (types) => `with staging auto, values arrive exactly in (${types})$`;
+/** The tests that the double cannot bear, as patterns for their names, by what it lacks. */
+const LEFT_OUT = {
+  'Its dictionary gives a negative scale as 2046': [String.raw`NUMBER\(5,-2\)`],
+  'It has microseconds only': [String.raw`exactly in TIMESTAMP\(9\)`],
+  'It takes no NUMBER as an identity, and no virtual column': [
+    'RETURNING gives identities',
+    'identity, virtual and defaulted columns',
+  ],
+  'Its dictionary shows no index-organised table': ['an index-organised table'],
+  'Its dictionary lacks columns that reading a structure needs, such as DEFERRABLE and USER_GENERATED': [
+    'shows with its digits in a dry run',
+  ],
+  'Its dictionary does not lead from a key to the foreign keys that cascade': ['names the rows that cascade'],
+  'Everyone may use DBMS_LOCK, create tables and insert': ['a user who may'],
+  'It has no DBMS_STATS and no SCNs, so nothing is split': [
+    'splits are read',
+    'a parallel scan starts again',
+  ],
+  "It takes a packet that ends with a bound row for the message's end, and loses its place": [
+    'a MERGE with too many keys',
+  ],
+};
 
-const SHORT = [value('N?CLOB'), 'a national text of 1001 bytes', 'a small write needs no DDL'];
+/** `stand-in*` test the other double. The rest need identities or the reading of a structure throughout. */
+const FILES_LEFT_OUT = ['stand-in', 'identity', 'structure', 'compare'];
 
-/*
- * What the long form leaves out of the suite `oracle`, and why:
- *
- * - NUMBER(5,-2): the double's dictionary gives a negative scale as 2046.
- * - TIMESTAMP(9): it has microseconds only.
- * - The timestamps with a zone, and "what others wrote": it has no SYS_EXTRACT_UTC.
- * - "a MERGE with too many keys": it ends the session during that test's large write.
- * - The tests of locking, of privileges and of splits: oracle-wire.py removes their clauses, or has no such thing.
- * - The files `stand-in*`: they are about the other double.
- * - All others, and the conformance kit: they have not been fitted to it. `npm run e2e -- oracle-server` tries them all, given
- *   this service's URL as MILLRACE_TEST_ORACLE_URL.
- */
-const LONG = [
-  ...SHORT,
-  value(String.raw`NUMBER|NUMBER\(\*,0\)|NUMBER\(2,5\)|FLOAT\(126\)|DATE|RAW\(4\)|BLOB`),
-  'a national text of 1000 bytes',
-  'an UPDATE that means the same on the server',
-  'a COMMIT that gets no reply',
-  'a wrong password is refused',
+/** With the kit's usual sample, in one of its two modes. */
+const SHORT = [
+  'with staging auto, values arrive exactly in N?CLOB$',
+  'a national text of 1001 bytes',
+  'a small write needs no DDL',
+  'oracle conforms (?!races|sizes|types)',
 ];
 
-/** Tests of the suite `oracle` with the real driver, against a double of Oracle's wire protocol. */
+/** The suite `oracle` with the real driver, against a double of Oracle's wire protocol. */
 export default {
   services: ['oracle-wire'],
   repeats: ['oracle'],
-  except: String.raw`/oracle/(?!(types|writes)\.test)`,
-  tests: (IS_SHORT ? SHORT : LONG).join('|'),
+  except: `/oracle/(${[...FILES_LEFT_OUT, ...(IS_SHORT ? ['meanwhile'] : [])].join('|')})`,
+  tests: `^(?!.*(${Object.values(LEFT_OUT).flat().join('|')}))${IS_SHORT ? `(${SHORT.join('|')})` : ''}`,
   prepare: async (env) => ({ MILLRACE_TEST_ORACLE_URL: env.MILLRACE_TEST_ORACLE_WIRE_URL }),
 };

@@ -1,7 +1,7 @@
 import { afterAll, describe, test } from '@jest/globals';
 import { oracle } from '@millrace/connector-oracle';
 import { allExcept, testConnector } from '@millrace/testkit';
-import { useOracle } from './server.js';
+import { isWireDouble, useOracle } from './server.js';
 
 const { url, schema, leftovers } = useOracle();
 
@@ -20,8 +20,8 @@ const LACKING = [
   ] as const),
 ];
 
-// H2 is slow to apply thousands of staged rows.
-const largeRows = process.env.MILLRACE_TEST_H2_CLASSPATH ? 600 : undefined;
+// Both doubles are slow to apply thousands of staged rows.
+const largeRows = process.env.MILLRACE_TEST_H2_CLASSPATH || isWireDouble ? 600 : undefined;
 
 testConnector(
   {
@@ -31,6 +31,7 @@ testConnector(
     capabilities: allExcept(...LACKING),
     leftovers,
     largeRows,
+    reuseTables: isWireDouble,
   },
   { describe, test, afterAll },
 );
@@ -43,6 +44,7 @@ testConnector(
     capabilities: allExcept(...LACKING, 'task-retries'),
     leftovers,
     largeRows,
+    reuseTables: isWireDouble,
   },
   { describe, test, afterAll },
 );

@@ -10,6 +10,8 @@ const adminUrl = classpath
   ? 'oracle://system:millrace@127.0.0.1:1521/standin'
   : process.env.MILLRACE_TEST_ORACLE_URL!;
 
+export const isWireDouble = adminUrl === process.env.MILLRACE_TEST_ORACLE_WIRE_URL;
+
 export const unique = (prefix: string) => `${prefix}_${randomBytes(4).toString('hex')}`.toUpperCase();
 
 /** A plain session that does not go through Millrace. It commits only when it is told to. */
