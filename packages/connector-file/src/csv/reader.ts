@@ -2,15 +2,17 @@ import { Readable } from 'node:stream';
 import { finished } from 'node:stream/promises';
 import {
   displayValue,
+  messageOf,
   MillraceError,
   types,
   type Column,
+  type Relation,
   type StatementContext,
   type TextPage,
 } from '@millrace/core';
 import { duckErrorOf, positionalNames, project, quoteString } from '@millrace/duckdb';
 import { FILE, LINE, passOver, type Reject } from '../format.js';
-import { place } from '../io/errors.js';
+import { MAX_RECORD_CHARACTERS, place } from '../io/errors.js';
 import { exactPathSql } from '../io/paths.js';
 import type { TextFile } from '../io/text-file.js';
 import type { CsvStructure } from './structure.js';
@@ -19,6 +21,10 @@ import { maySwallowRowsSql, swallowedRows } from './stray-quotes.js';
 
 /** Under a LIMIT, only this many bytes for each row are searched for what DuckDB misreads. */
 const BYTES_PER_ROW = 64 * 1024;
+/** DuckDB's default. */
+const LONGEST_USUAL_LINE = 2_000_000;
+/** The types of its errors for a file that it cannot read. */
+const REFUSALS: readonly unknown[] = ['Invalid Input', 'Not implemented'];
 
 /**
  * What DuckDB's reader gets wrong with no error: it drops the character after a lone CR in a CRLF file,
@@ -84,29 +90,56 @@ export class CsvReader {
     limit: number | undefined,
     reject?: Reject,
   ): Promise<string> {
-    const { runtime, signal } = this.context;
     const names = columns.map(({ name }) => name);
     if (this.tryDuckDb && !names.includes(LINE)) {
-      const [loaded, misread] = await Promise.allSettled([
-        runtime.load(columns, { form: 'relation', sql: this.duckDbQuery(names, limit) }),
-        this.file.contains(
-          misreadByDuckDb(this.structure),
-          limit === undefined ? Infinity : limit * BYTES_PER_ROW,
-        ),
-      ]);
-      if (misread.status === 'rejected') throw misread.reason;
-      if (loaded.status === 'fulfilled') {
-        if (!misread.value) return loaded.value.sql;
-        await loaded.value.release?.();
-      } else if (signal.aborted || duckErrorOf(loaded.reason)?.type !== 'Invalid Input') {
-        throw loaded.reason;
-      }
+      const sql = await this.loadByDuckDb(columns, limit);
+      if (sql !== undefined) return sql;
       this.tryDuckDb = false;
     }
-    return (await runtime.load(columns, { form: 'text', pages: this.pages(names, limit, reject) })).sql;
+    const pages = this.pages(names, limit, reject);
+    return (await this.context.runtime.load(columns, { form: 'text', pages })).sql;
   }
 
-  private duckDbQuery(wanted: readonly string[], limit: number | undefined): string {
+  /** Undefined if DuckDB refuses the file, or may have misread it. */
+  private async loadByDuckDb(
+    columns: readonly Column[],
+    limit: number | undefined,
+  ): Promise<string | undefined> {
+    const { runtime, signal } = this.context;
+    const names = columns.map(({ name }) => name);
+    const bytes = await this.file.size();
+    let refusal = '';
+    const load = (sizes: string): Promise<(Relation & { rowCount: number }) | undefined> =>
+      runtime
+        .load(columns, {
+          form: 'relation',
+          sql: this.duckDbQuery(names, limit, sizes),
+          ...(limit === undefined && { bytes }),
+        })
+        .catch((error: unknown) => {
+          if (signal.aborted || !REFUSALS.includes(duckErrorOf(error)?.type)) throw error;
+          refusal = messageOf(error);
+          return undefined;
+        });
+    const search = (length: number): ReturnType<TextFile['search']> =>
+      this.file.search(misreadByDuckDb(this.structure), length);
+
+    const loading = load(`max_line_size = ${LONGEST_USUAL_LINE}, buffer_size = ${16 * LONGEST_USUAL_LINE}`);
+    const searching =
+      limit === undefined
+        ? search(Infinity)
+        : loading.then((loaded) => search(loaded?.rowCount === limit ? limit * BYTES_PER_ROW : Infinity));
+    await Promise.allSettled([loading, searching]);
+    const [{ found, longestLine }, loaded] = [await searching, await loading];
+    // DuckDB can drop or misread a line that exceeds its limit, with no error. In one buffer it reads any line rightly.
+    const hasLongLine = longestLine + 2 >= LONGEST_USUAL_LINE || /line size|unterminated/i.test(refusal);
+    if (loaded && !found && !hasLongLine) return loaded.sql;
+    await loaded?.release?.();
+    if (found || !hasLongLine || bytes > MAX_RECORD_CHARACTERS) return undefined;
+    return (await load(`max_line_size = ${bytes + 8}, buffer_size = ${bytes + 72}`))?.sql;
+  }
+
+  private duckDbQuery(wanted: readonly string[], limit: number | undefined, sizes: string): string {
     const { names, delimiter, quote, header, emptyAsNull = false } = this.structure;
     const all = positionalNames(names.length);
     const options = [
@@ -115,6 +148,7 @@ export class CsvReader {
       `quote = ${quoteString(quote)}, escape = ${quoteString(quote)}`,
       `auto_detect = false, allow_quoted_nulls = ${emptyAsNull}, hive_partitioning = false`,
       "strict_mode = true, compression = 'none'",
+      sizes,
     ];
     const values = wanted.map((name) =>
       name === FILE ? quoteString(this.file.label) : all[names.indexOf(name)],

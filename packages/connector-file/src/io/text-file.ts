@@ -56,19 +56,30 @@ export class TextFile {
     yield* decode(this.bytes(), 'utf-8');
   }
 
-  /** Whether a short pattern of ASCII occurs in about the first `length` bytes. */
-  contains(patterns: readonly RegExp[], length: number): Promise<boolean> {
+  /**
+   * Looks through about the first `length` bytes for short patterns of ASCII, and stops at a match. `longestLine` counts
+   * only the lines that span two chunks, so it is exact only for long ones.
+   */
+  search(patterns: readonly RegExp[], length: number): Promise<{ found: boolean; longestLine: number }> {
     return this.reading(async () => {
-      let [overlap, read] = ['', 0];
+      let [overlap, read, lineStart, longestLine] = ['', 0, 0, 0];
       for await (const bytes of this.bytes()) {
         const text = bytes.toString('latin1');
         overlap += text.slice(0, 64);
-        if (patterns.some((pattern) => pattern.test(overlap) || pattern.test(text))) return true;
+        if (patterns.some((pattern) => pattern.test(overlap) || pattern.test(text)))
+          return { found: true, longestLine };
+        const lineEnd = text.indexOf('\n');
+        longestLine = Math.max(longestLine, read + (lineEnd < 0 ? text.length : lineEnd) - lineStart);
+        if (lineEnd >= 0) lineStart = read + text.lastIndexOf('\n') + 1;
         if ((read += bytes.length) >= length) break;
         overlap = text.slice(-64);
       }
-      return false;
+      return { found: false, longestLine };
     });
+  }
+
+  size(): Promise<number> {
+    return this.reading(async () => (await stat(this.path)).size);
   }
 
   /** The last few characters. */

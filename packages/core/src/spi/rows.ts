@@ -9,6 +9,8 @@ export interface Relation {
   readonly sql: string;
   /** Default: `query`. */
   readonly kind?: RelationKind;
+  /** About how large its rows are in all. With it, `SqlRuntime.load` can keep long rows within the memory limit. */
+  readonly bytes?: number;
   /** Called once, when the query will not be run again. */
   release?(): Promise<void> | void;
 }

@@ -1,4 +1,4 @@
-import { setTimeout } from 'node:timers/promises';
+import { setImmediate, setTimeout } from 'node:timers/promises';
 import { cancelled } from '../errors.js';
 
 /** Rejects with `CANCELLED` as soon as the signal aborts. */
@@ -104,4 +104,15 @@ export function once<T>(work: () => Promise<T>): () => Promise<T> {
       result = undefined;
       throw error;
     }));
+}
+
+/** Milliseconds. */
+const TIME_SLICE = 10;
+let slice: { readonly start: number; readonly end: Promise<void> } | undefined;
+
+/** Await it in a long loop. Now and then it lets the event loop run, which a promise that is already settled does not. */
+export function yieldIfBusy(): Promise<void> | undefined {
+  const now = performance.now();
+  slice ??= { start: now, end: setImmediate().then(() => (slice = undefined)) };
+  return now - slice.start < TIME_SLICE ? undefined : slice.end;
 }

@@ -30,13 +30,17 @@ export class Database {
     return new Database(await createSpoolRoot(), options);
   }
 
-  /** The runtime of one statement. Close it when the statement ends. */
-  scope(signal: AbortSignal = new AbortController().signal): StatementRuntime {
+  /** The runtime of one statement. Close it when the statement ends. It may read the rows of `sources` too. */
+  scope(
+    signal: AbortSignal = new AbortController().signal,
+    sources: readonly StatementRuntime[] = [],
+  ): StatementRuntime {
     const name = `s${++this.names}`;
     return new StatementRuntime({
       name,
       root: this.root,
       signal,
+      sources,
       instance: () => this.instance(),
       ensure: (directory) => {
         if (!this.isClosed) ensurePrivate(this.root, directory);

@@ -12,7 +12,8 @@ import { HeldRows, MOST_HELD_BYTES } from '../sql/held-rows.js';
 import { positional } from '../sql/relations.js';
 import { storageType } from '../sql/types.js';
 import { asText, cellWriter, decodeCsv, encodeCsv } from '../values/csv.js';
-import { countRows, peek, segments, withCuts } from './segments.js';
+import { inSlices, longBytesOf, sliceCount } from './long-rows.js';
+import { countRows, mayHaveLongLine, peek, segments, withCuts } from './segments.js';
 import type { StatementRuntime } from './statement-runtime.js';
 
 const SEGMENT_BYTES = 8 * 2 ** 20;
@@ -30,6 +31,8 @@ export interface Loaded extends Relation {
   readonly rowCount: number;
   /** The table that holds just these rows, if there is one. */
   readonly table?: string;
+  /** Where that costs nothing: a query for the rows, with a further column of this name that numbers them. */
+  readonly numbered?: (name: string) => string;
 }
 
 export interface LoadedPart extends Loaded {
@@ -57,7 +60,8 @@ export async function load(
     try {
       const table = await scope.tableName();
       const select = `SELECT ${casts.join(', ')} FROM ${positional(rows.sql, columns.length, 'r')}`;
-      return inTable(scope, table, await scope.run(`CREATE TABLE ${table} AS ${select}`));
+      const rowCount = await scope.run(`CREATE TABLE ${table} AS ${select}`);
+      return inTable(scope, table, rowCount, longBytesOf(rows.bytes ?? 0, rowCount));
     } finally {
       await rows.release?.();
     }
@@ -112,8 +116,17 @@ async function loadSegments(
     : storeSegments(scope, columns, all, readings, options);
 }
 
-function inTable(scope: StatementRuntime, table: string, rowCount: number): Loaded {
-  return { sql: `SELECT * FROM ${table}`, kind: 'table', table, rowCount, release: () => scope.drop(table) };
+function inTable(scope: StatementRuntime, table: string, rowCount: number, longBytes: number): Loaded {
+  const slices = sliceCount(longBytes, rowCount);
+  scope.noteLongRows(longBytes);
+  return {
+    sql: inSlices(table, rowCount, slices, '*'),
+    kind: 'table',
+    table,
+    numbered: (name) => inSlices(table, rowCount, slices, `*, rowid AS ${name}`),
+    rowCount,
+    release: () => scope.drop(table),
+  };
 }
 
 /** Undefined if the rows are many, or faulty: the usual way then says what is wrong. */
@@ -143,20 +156,22 @@ async function storeSegments(
 ): Promise<Loaded> {
   let table: string | undefined;
   let rowCount: number | undefined;
-  const storeSegment = async (path: string, size: number): Promise<void> => {
+  let longBytes = 0;
+  const storeSegment = async (path: string, size: number, lineSize: number): Promise<void> => {
     table ??= await scope.tableName();
     const statement = rowCount === undefined ? `CREATE TABLE ${table} AS` : `INSERT INTO ${table}`;
     const store = (longestLine: number): Promise<number> =>
       scope.run(`${statement} ${selectFromCsv([path], readings, longestLine, size)}`);
-    const count = await store(Math.min(size + 8, LONGEST_USUAL_LINE))
+    const count = await store(lineSize)
       .catch((error: unknown) => {
-        if (size + 8 <= LONGEST_USUAL_LINE || scope.signal.aborted) throw error;
+        if (lineSize === size + 8 || scope.signal.aborted) throw error;
         return store(size + 8);
       })
       .catch((error: unknown) => {
         throw explained(error, columns, owner);
       });
     rowCount = (rowCount ?? 0) + count;
+    longBytes += longBytesOf(size, count);
     onStored?.(count);
     await rm(path);
   };
@@ -164,8 +179,10 @@ async function storeSegments(
   try {
     for await (const csv of csvs) {
       const path = await spool(scope, csv);
+      // DuckDB can misread a line that exceeds its limit, with no error. It does notice a long cell of several lines.
+      const isUsual = csv.length + 8 > LONGEST_USUAL_LINE && !mayHaveLongLine(csv, LONGEST_USUAL_LINE);
       await storing;
-      storing = storeSegment(path, csv.length);
+      storing = storeSegment(path, csv.length, isUsual ? LONGEST_USUAL_LINE : csv.length + 8);
       storing.catch(() => undefined);
     }
   } catch (error) {
@@ -173,7 +190,7 @@ async function storeSegments(
     throw error;
   }
   await storing;
-  return inTable(scope, table!, rowCount!);
+  return inTable(scope, table!, rowCount!, longBytes);
 }
 
 /** Putting rows into a table takes longer than parsing them. */
@@ -189,6 +206,7 @@ async function keepSegments(
     const { count, longest } = countRows(csv);
     paths.push(await spool(scope, csv));
     rowCount += count;
+    scope.noteLongRows(longBytesOf(csv.length, count));
     longestLine = Math.max(longestLine, longest + 8);
     largest = Math.max(largest, csv.length);
     onStored?.(count);
@@ -223,6 +241,6 @@ async function* bytesOf(
   const writers = columns.map((column) => (rows.form === 'text' ? asText : cellWriter(column)));
   for await (const page of rows.pages) {
     throwIfCancelled(signal);
-    yield encodeCsv(page, writers);
+    yield* encodeCsv(page, writers);
   }
 }

@@ -15,9 +15,6 @@ import { toText } from '../sql/to-text.js';
 import { asText, encodeCsv } from '../values/csv.js';
 import type { StatementRuntime } from './statement-runtime.js';
 
-/** Up to here, a spool file costs more than it saves. */
-const FEW_ROWS = 2048;
-
 function isPrintedPlainly(column: Column): boolean {
   return isCarriedAsText(column) || toText('x', column.type) === 'CAST(x AS VARCHAR)';
 }
@@ -49,16 +46,18 @@ export function rowSource(
 
   async function* encoded(): AsyncGenerator<Uint8Array> {
     const writers = columns.map(() => asText);
-    for await (const page of text()) yield encodeCsv(page, writers);
+    for await (const page of text()) yield* encodeCsv(page, writers);
   }
 
   async function* spooled(): AsyncGenerator<Uint8Array> {
     const path = await scope.spoolPath('.csv');
     // A line of just `\.` ends PostgreSQL's COPY unless it is quoted.
     const force = columns.length === 1 && !isNumber(columns[0]!.type) ? ', FORCE_QUOTE *' : '';
+    // DuckDB prints a batch of rows in memory. Its own batches are whole row groups, or the slices of long rows.
+    const batch = scope.hasLongRows ? '' : ', ROW_GROUP_SIZE 4096';
     try {
       await scope.run(
-        `COPY (${textSql()}) TO ${quoteString(path)} (FORMAT csv, HEADER false, NEW_LINE '\\n'${force})`,
+        `COPY (${textSql()}) TO ${quoteString(path)} (FORMAT csv, HEADER false, NEW_LINE '\\n'${force}${batch})`,
       );
       yield* createReadStream(path, { highWaterMark: 2 ** 18 }) as AsyncIterable<Buffer>;
     } finally {
@@ -72,6 +71,7 @@ export function rowSource(
     sql,
     text,
     pages: () => pagesOf(sql),
-    csv: rowCount <= FEW_ROWS ? encoded : spooled,
+    // Any other rows may be few and yet too wide or too long for the event loop.
+    csv: printed || rowCount === 0 ? encoded : spooled,
   };
 }

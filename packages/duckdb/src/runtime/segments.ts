@@ -96,6 +96,13 @@ export function countRows(csv: Buffer): { count: number; longest: number; end: n
     : { count, longest, end: start };
 }
 
+/** True if a line has `length` bytes or more, and false if none has a quarter of that. */
+export function mayHaveLongLine(csv: Buffer, length: number): boolean {
+  for (let start = 0, step = length / 4; start + step <= csv.length; start += step)
+    if (!csv.subarray(start, start + step).includes(LINE_FEED)) return true;
+  return false;
+}
+
 /** Looks at the first segment, and at whether another follows a short one. `all` starts with the first. */
 export async function peek(
   source: AsyncGenerator<Buffer>,

@@ -28,6 +28,7 @@ import {
   type LoadOptions,
   type StreamedRows,
 } from './load.js';
+import { inSlices, sliceCount, storeInOrder } from './long-rows.js';
 import { rowSource } from './row-source.js';
 import { isRepeatable, NEVER, openStream, wholeResult } from './running.js';
 
@@ -39,6 +40,8 @@ export interface RuntimeOptions {
   instance(): Promise<Instance>;
   /** Makes a directory under `root`, and `root` too, where they are missing. */
   ensure(directory: string): void;
+  /** Other runtimes whose rows the statement may read. */
+  readonly sources: readonly StatementRuntime[];
 }
 
 /** Milliseconds between a statement's checks that DuckDB's spill directory is still there. */
@@ -54,12 +57,37 @@ export class StatementRuntime implements SqlRuntime {
   private directory?: string;
   private names = 0;
   private checkedAt = -Infinity;
+  private ownLongBytes = 0;
   private readonly openStreams = new Set<() => Promise<void>>();
 
   constructor(private readonly options: RuntimeOptions) {}
 
   get signal(): AbortSignal {
     return this.options.signal;
+  }
+
+  /** It has loaded so many long rows that a query must not take them 2,048 at a time, as a sort does. */
+  get hasLongRows(): boolean {
+    return this.slicesFor(Infinity) > 1;
+  }
+
+  /** Notes long rows that it has loaded. Any table that is computed later may hold them too. */
+  noteLongRows(bytes: number): void {
+    this.ownLongBytes += bytes;
+  }
+
+  slicesFor(rowCount: number): number {
+    const longBytes = this.options.sources.reduce((sum, each) => sum + each.ownLongBytes, this.ownLongBytes);
+    return sliceCount(longBytes, rowCount);
+  }
+
+  /** A query on all rows of one of its tables, which stays within the memory limit even if they are long. */
+  selectFrom(table: string, rowCount: number, list = '*'): string {
+    return inSlices(table, rowCount, this.slicesFor(rowCount), list);
+  }
+
+  storeInOrder(table: string, query: string, key: string): Promise<number> {
+    return storeInOrder(this, table, query, key);
   }
 
   /** Starts DuckDB now, so that it is up by the first query. That query hears of a failure. */
@@ -85,7 +113,8 @@ export class StatementRuntime implements SqlRuntime {
     return this.withConnection(this.signal, async (connection) => {
       const result = await wholeResult(connection, sql, this.signal);
       const read = pageReader(result.columnTypes());
-      const pages = Array.from({ length: result.chunkCount }, (_, index) => read(result.getChunk(index)));
+      const pages: Page[] = [];
+      for (let index = 0; index < result.chunkCount; index++) pages.push(await read(result.getChunk(index)));
       result.closeSync();
       return { names: result.columnNames(), pages };
     });
@@ -120,7 +149,7 @@ export class StatementRuntime implements SqlRuntime {
       });
       const read = pageReader(result!.columnTypes());
       while (chunk && chunk.rowCount > 0) {
-        yield read(chunk);
+        yield await (underWay = read(chunk));
         throwIfCancelled(signal);
         if (!this.openStreams.has(finish))
           throw new MillraceError(

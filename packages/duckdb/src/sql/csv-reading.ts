@@ -63,7 +63,8 @@ export function selectFromCsv(
 ): string {
   const columns = readings.map(({ csvType }, index) => `c${index}: '${csvType}'`).join(', ');
   const dialect = `header = false, auto_detect = false, delim = ',', quote = '"', escape = '"', new_line = '\\n', allow_quoted_nulls = false, hive_partitioning = false`;
-  const sizes = `max_line_size = ${longestLine}, buffer_size = ${Math.max(size + 64, longestLine * 2)}`;
+  // Each file fits one buffer. DuckDB can lose a long last line that spans two.
+  const sizes = `max_line_size = ${longestLine}, buffer_size = ${Math.max(size, longestLine) + 64}`;
   return `SELECT ${selectList(readings)} FROM read_csv([${paths.map(quoteString).join(', ')}], columns = {${columns}}, ${dialect}, ${sizes})`;
 }
 

@@ -7,6 +7,7 @@ import {
   MillraceError,
   typeName,
   valueToText,
+  yieldIfBusy,
   type Column,
   type Page,
   type Value,
@@ -37,10 +38,25 @@ export function cellWriter(column: Column): CellWriter {
 // A backslash is quoted because a line of just `\.` ends PostgreSQL's COPY.
 const NEEDS_QUOTES = /[",\r\n\\]|^$/;
 
-export function encodeCsv(page: Page, writers: readonly CellWriter[]): Buffer {
-  const { columns, rowCount } = page;
+const PIECE_CHARACTERS = 2 ** 18;
+
+/** A page may be wide or have long cells, so it is given in pieces, between which the event loop may run. */
+export async function* encodeCsv(page: Page, writers: readonly CellWriter[]): AsyncGenerator<Buffer> {
+  for (let row = 0; row < page.rowCount; await yieldIfBusy()) {
+    const { bytes, end } = encodePiece(page, writers, row);
+    row = end;
+    yield bytes;
+  }
+}
+
+function encodePiece(
+  { columns, rowCount }: Page,
+  writers: readonly CellWriter[],
+  start: number,
+): { bytes: Buffer; end: number } {
   let csv = '';
-  for (let row = 0; row < rowCount; row++) {
+  let row = start;
+  for (; row < rowCount && csv.length < PIECE_CHARACTERS; row++) {
     for (let index = 0; index < writers.length; index++) {
       if (index > 0) csv += ',';
       const cell = columns[index]![row];
@@ -54,7 +70,7 @@ export function encodeCsv(page: Page, writers: readonly CellWriter[]): Buffer {
     for (const cell of columns.flat()) if (typeof cell === 'string') assertWellFormed(cell);
     assertWellFormed(csv);
   }
-  return Buffer.from(csv);
+  return { bytes: Buffer.from(csv), end: row };
 }
 
 /** The reverse, for a few rows. Undefined unless the bytes are just what `encodeCsv` could have written. */

@@ -1,9 +1,10 @@
 import type * as duck from '@duckdb/node-api';
-import { formatDecimal, formatTime, type Page, type Value } from '@millrace/core';
+import { formatDecimal, formatTime, yieldIfBusy, type Page, type Value } from '@millrace/core';
 import { driver } from '../driver.js';
 import { isoDate, isoOffset, isoTimestamp } from './iso.js';
 
 const Id = driver.DuckDBTypeId;
+const ROWS_IN_A_TURN = 128;
 
 type Reader = (value: never) => Value;
 
@@ -38,13 +39,24 @@ const PLAIN: Partial<Record<duck.DuckDBTypeId, Reader>> = {
 };
 
 /** Turns a result's chunks into pages, and frees each at once: the garbage collector is far too late. */
-export function pageReader(columnTypes: readonly duck.DuckDBType[]): (chunk: duck.DuckDBDataChunk) => Page {
+export function pageReader(
+  columnTypes: readonly duck.DuckDBType[],
+): (chunk: duck.DuckDBDataChunk) => Promise<Page> {
   const readers = columnTypes.map(readerOf);
-  return (chunk) => {
-    const columns = readers.map((reader, index) => readAll(chunk.getColumnValues(index), reader));
-    const page = { rowCount: chunk.rowCount, columns };
+  return async (chunk) => {
+    const { rowCount } = chunk;
+    const columns: Value[][] = [];
+    for (const [index, reader] of readers.entries()) {
+      const vector = chunk.getColumnVector(index);
+      const values: Value[] = [];
+      for (let row = 0; row < rowCount; row++) {
+        values.push(read(vector.getItem(row), reader));
+        if (row % ROWS_IN_A_TURN === ROWS_IN_A_TURN - 1) await yieldIfBusy();
+      }
+      columns.push(values);
+    }
     chunk.reset();
-    return page;
+    return { rowCount, columns };
   };
 }
 

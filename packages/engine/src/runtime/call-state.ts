@@ -6,7 +6,7 @@ import {
   type ReceiptKey,
   type StatementContext,
 } from '@millrace/core';
-import type { Database } from '@millrace/duckdb';
+import type { Database, StatementRuntime } from '@millrace/duckdb';
 import type { Progress, StatementOptions } from '../api.js';
 import type { BoundTable } from '../catalog/bound-table.js';
 import { matchingNames } from '../catalog/names.js';
@@ -45,6 +45,8 @@ export class CallState {
   private later?: { readonly next?: Fragment; readonly more: number };
   /** Takes each warning for the call's results. */
   collectWarning?: (message: string) => void;
+  /** Those that hold the program's rows. */
+  readonly givenRuntimes: StatementRuntime[] = [];
   private readonly tables = new Map<string, Promise<BoundTable>>();
   /** That of the statement set which this call is a member of. */
   private parent?: CallState;
@@ -199,6 +201,7 @@ export class CallState {
     const load = async (): Promise<BoundTable> => {
       const runtime = (this.pinned = await this.database(settings)).scope(this.signal);
       this.cleanups.add(() => runtime.close());
+      this.givenRuntimes.push(runtime);
       const context: StatementContext = {
         catalog: name,
         settings,

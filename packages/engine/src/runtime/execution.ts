@@ -48,7 +48,7 @@ export function openExecution(call: CallState, setAside: SetAsideRunner): Promis
 async function open(call: CallState, setAside: SetAsideRunner, shared: Shared): Promise<Execution> {
   const { session, signal } = call;
   const { settings, options, warnings } = shared;
-  const runtime = (await call.database(settings)).scope(signal);
+  const runtime = (await call.database(settings)).scope(signal, call.givenRuntimes);
   const cleanups = new Cleanups();
   cleanups.add(() => runtime.close());
   const deadLetters = shared.deadLetters ?? (await DeadLetters.open(settings, runtime));

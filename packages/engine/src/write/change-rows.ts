@@ -74,19 +74,20 @@ async function stored(
   keys: readonly Slot[],
 ): Promise<ChangeRows> {
   const skips = write.kind !== 'insert' && settings.get(SKIP_UNCHANGED);
-  const inOrder = (sql: string): string =>
-    write.kind === 'insert' ? sql : `SELECT * FROM (${sql}) ORDER BY place`;
   const store = (name: string, sql: string): Promise<number> => runtime.run(`CREATE TABLE ${name} AS ${sql}`);
   const table = await runtime.tableName();
   const candidates = skips ? await runtime.tableName() : table;
   // Most rows may be unchanged. They are kept only to be counted, so they need no values and no order.
   const counting = ['branch', 'place', 'matched', ...keys.map(nameOf)].join(', ');
   const values = `CASE WHEN branch <> ${UNCHANGED} THEN COLUMNS(* EXCLUDE (${counting})) END`;
-  const total = await store(
-    candidates,
-    skips ? `SELECT ${counting}, ${values} FROM (SELECT *, NULL AS filler FROM (${query}))` : inOrder(query),
-  );
-  if (skips) await store(table, inOrder(`FROM ${candidates} WHERE branch <> ${UNCHANGED}`));
+  const inOrder = (sql: string): Promise<number> =>
+    write.kind === 'insert' ? store(table, sql) : runtime.storeInOrder(table, sql, 'place');
+  const total = await (skips
+    ? store(candidates, `SELECT ${counting}, ${values} FROM (SELECT *, NULL AS filler FROM (${query}))`)
+    : inOrder(query));
+  const written = skips
+    ? await inOrder(`FROM (${runtime.selectFrom(candidates, total)}) WHERE branch <> ${UNCHANGED}`)
+    : total;
 
   const branches = branchesOf(write);
   let counts = branches.map(() => total);
@@ -107,7 +108,7 @@ async function stored(
     },
     rowsOf({ columns, names, branch, offset, count }) {
       const range = count < counts[branch]! ? ` LIMIT ${count} OFFSET ${offset}` : '';
-      const sql = `SELECT ${names.join(', ') || '1'} FROM ${table} WHERE branch = ${branch}${range}`;
+      const sql = `SELECT ${names.join(', ') || '1'} FROM (${runtime.selectFrom(table, written)}) WHERE branch = ${branch}${range}`;
       return runtime.rowSource(columns, sql, count);
     },
   };

@@ -99,14 +99,18 @@ export async function evaluateSource(write: Write, compilation: Compilation): Pr
   const slots = slotsOf(source).filter((slot) => plan.needed.has(slot));
   const select = `SELECT ${slots.map(nameOf).join(', ') || '1'} FROM ${from}`;
   const table = source.kind === 'table' && !source.sample ? source.read : undefined;
-  const isStored = table && (staged.get(table)!.kind ?? 'query') !== 'query';
+  const { kind = 'query', numbered } = (table && staged.get(table)) ?? {};
+  // Numbering rows by a window would gather long ones 2,048 at a time.
+  const isStored =
+    kind !== 'query' && (numbered !== undefined || write.kind === 'insert' || !runtime.hasLongRows);
   if (isStored || (write.kind === 'insert' && !hasAbsentDefaults(write))) {
-    const numbered = table
+    const withNumbers = table
       ? compileNumberedRead(compilation, table, 'source_row')
       : `(${withRowNumbers(select, 'source_row')})`;
-    return { with: leading, from: `(${select})`, numbered, slots };
+    return { with: leading, from: `(${select})`, numbered: withNumbers, slots };
   }
   const stored = await runtime.tableName();
-  await runtime.run(`CREATE TABLE ${stored} AS ${leading}${select}`);
-  return { with: leading, from: stored, numbered: `(SELECT *, rowid AS source_row FROM ${stored})`, slots };
+  const rowCount = await runtime.run(`CREATE TABLE ${stored} AS ${leading}${select}`);
+  const rows = (list: string): string => `(${runtime.selectFrom(stored, rowCount, list)})`;
+  return { with: leading, from: rows('*'), numbered: rows('*, rowid AS source_row'), slots };
 }
