@@ -1,3 +1,4 @@
+import { yieldIfBusy } from '@millrace/core';
 import { AGGREGATES, EXPANDING, VOLATILE } from './functions.js';
 import type { Expression, Query, Relation, Select, Slot } from './tree.js';
 
@@ -122,7 +123,7 @@ export function isCorrelated(subquery: Query): boolean {
   const relation = (each: Relation): void => {
     define(slotsOf(each));
     if (each.kind === 'derived') query(each.query);
-    if (each.kind === 'values') each.rows.flat().forEach(expression);
+    if (each.kind === 'values') each.rows.forEach((row) => row.forEach(expression));
     if (each.kind === 'function') expression(each.call);
     if (each.kind !== 'join') return;
     [each.left, each.right].forEach(relation);
@@ -161,12 +162,15 @@ export function signatureOf(expression: Expression): string {
   });
 }
 
-/** In order, since the first fault in the text is the one to report. */
+/** In order, since the first fault in the text is the one to report. A long list does not hold up the event loop. */
 export async function mapInOrder<Item, Result>(
   items: readonly Item[],
-  map: (item: Item, index: number) => Promise<Result>,
+  map: (item: Item, index: number) => Promise<Result> | Result,
 ): Promise<Result[]> {
   const results: Result[] = [];
-  for (const item of items) results.push(await map(item, results.length));
+  for (const item of items) {
+    results.push(await map(item, results.length));
+    await yieldIfBusy();
+  }
   return results;
 }

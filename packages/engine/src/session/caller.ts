@@ -1,8 +1,9 @@
-import { MillraceError } from '@millrace/core';
+import { MillraceError, yieldIfBusy } from '@millrace/core';
 import type { StatementOptions } from '../api.js';
 import type { CallState } from '../runtime/call-state.js';
 import { finishScansBefore, ResultReader } from '../runtime/result-reader.js';
 import { splitScript } from '../sql/script.js';
+import { tokenizeInTurns } from '../sql/tokenizer.js';
 import { Script, type ScriptResults } from '../statements/script.js';
 
 /** Makes the state of one call, which ends when the signal aborts. */
@@ -24,7 +25,8 @@ export class Caller extends ResultReader {
     const call = await open(options, this.controller.signal);
     if (typeof sql !== 'string') throw new MillraceError('INVALID_CONFIG', 'The SQL must be a string');
     const { transaction } = call;
-    const statements = splitScript(sql);
+    const statements = splitScript(sql, await tokenizeInTurns(sql));
+    await yieldIfBusy();
     call.collectWarning = (message) => this.warnings.push(message);
     let left = statements.length;
     const resume = (): void => {

@@ -37,10 +37,15 @@ export class Cursor {
   }
 
   sees(...phrases: readonly string[]): boolean {
-    return phrases.some((phrase) =>
-      phrase
-        .split(' ')
-        .every((part, ahead) => isWord(this.peek(ahead), part) || isSymbol(this.peek(ahead), part)),
+    const token = this.peek();
+    if (token?.kind !== 'word' && token?.kind !== 'symbol') return false;
+    const first = token.text.toUpperCase();
+    return phrases.some(
+      (phrase) =>
+        phrase.startsWith(first) &&
+        phrase
+          .split(' ')
+          .every((part, ahead) => isWord(this.peek(ahead), part) || isSymbol(this.peek(ahead), part)),
     );
   }
 

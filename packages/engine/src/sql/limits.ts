@@ -4,6 +4,8 @@ import { isSymbol, isWord } from './tokenizer.js';
 
 const LONGEST_STATEMENT = 16 * 2 ** 20;
 export const DEEPEST_NESTING = 200;
+/** From so many rows on, a VALUES list is not handed to DuckDB in one piece. */
+export const LONG_VALUES = 100;
 
 export function checkLimits({ sql, tokens }: Fragment): void {
   const refuse = (message: string, offset: number): never => {

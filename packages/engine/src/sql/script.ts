@@ -14,10 +14,13 @@ export interface StatementText {
   readonly terminated: boolean;
 }
 
-export function splitScript(sql: string): (Fragment & { readonly terminated: boolean })[] {
+export function splitScript(
+  sql: string,
+  all: readonly Token[] = tokenize(sql),
+): (Fragment & { readonly terminated: boolean })[] {
   const statements = [];
   let tokens: Token[] = [];
-  for (const token of tokenize(sql)) {
+  for (const token of all) {
     if (!isSymbol(token, ';') || isOpenSet(tokens)) tokens.push(token);
     else if (tokens.length > 0) {
       statements.push({ sql, tokens, terminated: true });

@@ -1,3 +1,5 @@
+import { yieldIfBusy } from '@millrace/core';
+
 export interface Token {
   /** `unclosed` is a quote or comment that runs to the end of the text. */
   readonly kind: 'word' | 'quoted' | 'string' | 'number' | 'parameter' | 'symbol' | 'unclosed';
@@ -12,12 +14,27 @@ const WORD = /[A-Za-z_\u0080-\uffff][\w$\u0080-\uffff]*/y;
 const NUMBER = /(?:\d[\d_]*\.?[\d_]*|\.\d+)(?:[eE][+-]?\d+)?/y;
 const DOLLAR_QUOTE = /\$(?:[A-Za-z_]\w*)?\$/y;
 const PARAMETER = /\$(?:\d+|[A-Za-z_]\w*)/y;
+const TURN_CHARACTERS = 2 ** 13;
 const ESCAPES: Readonly<Record<string, string>> = { n: '\n', r: '\r', t: '\t', b: '\b', f: '\f' };
 
 /** Never throws: what is wrong with a token is for the parser to say. */
 export function tokenize(sql: string): Token[] {
   const tokens: Token[] = [];
-  let at = 0;
+  readTokens(sql, 0, tokens, Infinity);
+  return withPositionalParameters(tokens);
+}
+
+/** As `tokenize`, for a text that may be long enough to hold up the event loop. */
+export async function tokenizeInTurns(sql: string): Promise<Token[]> {
+  const tokens: Token[] = [];
+  for (let at = 0; at < sql.length; await yieldIfBusy())
+    at = readTokens(sql, at, tokens, at + TURN_CHARACTERS);
+  return withPositionalParameters(tokens);
+}
+
+/** Adds the tokens that start from `start` and before `stop`, and gives where the next would. */
+function readTokens(sql: string, start: number, tokens: Token[], stop: number): number {
+  let at = start;
   const match = (pattern: RegExp): string | undefined => {
     pattern.lastIndex = at;
     return pattern.exec(sql)?.[0];
@@ -29,7 +46,7 @@ export function tokenize(sql: string): Token[] {
     at = end < 0 ? sql.length : end;
   };
 
-  while (at < sql.length) {
+  while (at < sql.length && at < stop) {
     const first = sql[at]!;
     let text: string | undefined;
     if ((text = match(SPACE))) at += text.length;
@@ -58,7 +75,7 @@ export function tokenize(sql: string): Token[] {
       push('symbol', text, at + text.length);
     }
   }
-  return withPositionalParameters(tokens);
+  return at;
 }
 
 const KEYWORDS =
@@ -73,7 +90,8 @@ function withPositionalParameters(tokens: Token[]): Token[] {
       ? isSymbol(token, ...symbols)
       : token !== undefined && !isWord(token, ...KEYWORDS);
   let position = 0;
-  for (const [index, token] of tokens.entries()) {
+  for (let index = 0; index < tokens.length; index++) {
+    const token = tokens[index]!;
     if (!isSymbol(token, '?')) continue;
     const [before, after] = [tokens[index - 1], tokens[index + 1]];
     const follows = isOperand(before, ')', ']') || (before?.kind === 'word' && after?.kind === 'string');

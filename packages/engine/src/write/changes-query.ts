@@ -11,6 +11,7 @@ import {
 } from '../plan/write.js';
 import { assign } from '../query/compile/assign.js';
 import { nameOf, type Compilation } from '../query/compile/compilation.js';
+import { compileFiltered, hasCorrelatedSubquery } from '../query/compile/correlated.js';
 import { at, compileCondition, compileExpression } from '../query/compile/expressions.js';
 import { compileQuery } from '../query/compile/queries.js';
 import { compileNumberedRead, compileRead } from '../query/compile/relations.js';
@@ -60,9 +61,14 @@ export async function changesQuery(inputs: ChangeInputs): Promise<string> {
     : write.kind === 'delete' && write.source
       ? ' QUALIFY row_number() OVER (PARTITION BY target_row) = 1'
       : '';
+  const pairs = write.source ? `${target}, ${source.from}` : target;
+  const paired =
+    write.on && hasCorrelatedSubquery(write.on)
+      ? await compileFiltered(compilation, pairs, write.on)
+      : `${pairs} WHERE ${on}`;
   const matched: Part = {
     matches: ['matched'],
-    from: write.source ? `${target}, ${source.from} WHERE ${on}${once}` : `${target} WHERE ${on}`,
+    from: write.source ? `${paired}${once}` : paired,
     place: 'target_row',
   };
   const unmatched: Part = {

@@ -5,7 +5,7 @@ import type { Expression, Slot, TableRead } from '../tree.js';
 import type { Typed, Typing } from './typed.js';
 
 /** Rows where DuckDB can read them. */
-export type StoredRows = Pick<Loaded, 'sql' | 'kind' | 'table'> & {
+export type StoredRows = Pick<Loaded, 'sql' | 'kind' | 'table' | 'numbered'> & {
   readonly rowCount?: number;
   /** The records that the scan has left out. */
   readonly malformed?: readonly MalformedRecord[];

@@ -73,7 +73,9 @@ export function convert(
     throw invalid(
       `Cannot convert ${describeValue(value)} to ${typeName(type)}${given && given !== value.subject ? `. ${given.advice ?? `It is for ${given.description}`}` : ''}`,
     );
-  return sql;
+  return value.verbatim && !subject?.lenient && typing.isProven?.(value, type, conversion.mode)
+    ? convertValue(value, type, { mode: conversion.mode, subject: LENIENT })!
+    : sql;
 }
 
 /** A cell as a string: a JSON string loses its quotes. */

@@ -1,4 +1,4 @@
-import { hasCode, MillraceError, quoteIdentifier, types } from '@millrace/core';
+import { hasCode, MillraceError, quoteIdentifier, types, yieldIfBusy } from '@millrace/core';
 import { literal } from '@millrace/duckdb';
 import { comparisonOf } from '../build.js';
 import type { Expression } from '../tree.js';
@@ -26,6 +26,7 @@ import {
 import { unify } from './unify.js';
 
 export async function compileExpression(compilation: Compilation, expression: Expression): Promise<Typed> {
+  await yieldIfBusy();
   const key = compilation.grouped?.size ? compilation.grouped.get(signatureOf(expression)) : undefined;
   const value = key ?? (await at(expression, () => compileNode(compilation, expression)));
   compilation.typed?.set(expression, value);

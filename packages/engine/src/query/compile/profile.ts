@@ -1,4 +1,5 @@
 import { asDecimal, isFloat, types, type DataType, type SqlRuntime } from '@millrace/core';
+import { mapInOrder } from '../walk.js';
 import { decimalWith } from './typed.js';
 
 const DAY = String.raw`\d{4}-\d\d-\d\d`;
@@ -41,9 +42,7 @@ export interface Profile {
 export type Cells = () => Promise<Profile>;
 
 export async function profileOf(cells: readonly Cells[]): Promise<Profile> {
-  const profiles: Profile[] = [];
-  for (const profile of new Set(cells)) profiles.push(await profile());
-  return merged(profiles);
+  return merged(await mapInOrder([...new Set(cells)], (profile) => profile()));
 }
 
 function merged(profiles: readonly Profile[]): Profile {

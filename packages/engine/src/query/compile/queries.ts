@@ -1,17 +1,32 @@
 import { types } from '@millrace/core';
 import type { CommonTable, Expression, Query, Select, Slot } from '../tree.js';
-import { childrenOf, clausesOf, columnsIn, isAggregate, signatureOf, slotsOf } from '../walk.js';
+import {
+  childrenOf,
+  clausesOf,
+  columnsIn,
+  isAggregate,
+  isCorrelated,
+  signatureOf,
+  slotsOf,
+} from '../walk.js';
 import { compileKey, compileOrderBy } from './call-clauses.js';
 import { nameOf, type Compilation } from './compilation.js';
 import { needsKey } from './keys.js';
 import { compileSet } from './set-operations.js';
 import { convert } from './convert.js';
+import { compileFiltered, withProvenConversions } from './correlated.js';
 import { compileCondition, compileExpression } from './expressions.js';
 import { compileRelation } from './relations.js';
 import { isNull, named, type Typed } from './typed.js';
 
 /** SQL whose columns are the query's slots that are needed, each under `nameOf`. It records their types. */
 export async function compileQuery(compilation: Compilation, query: Query): Promise<string> {
+  return !compilation.isProven && isCorrelated(query)
+    ? withProvenConversions(compilation, (trusting) => compileWhole(trusting, query))
+    : compileWhole(compilation, query);
+}
+
+async function compileWhole(compilation: Compilation, query: Query): Promise<string> {
   const leading = await compileWith(compilation, query.with);
   const body =
     query.kind === 'select' ? await compileSelect(compilation, query) : await compileSet(compilation, query);
@@ -40,8 +55,7 @@ export function define(compilation: Compilation, slot: Slot, value: Typed): stri
 }
 
 async function compileSelect(outer: Compilation, select: Select): Promise<string> {
-  const from = select.from ? ` FROM ${await compileRelation(outer, select.from)}` : '';
-  const where = select.where ? ` WHERE ${await compileCondition(outer, select.where)}` : '';
+  const rows = await compileFromAndWhere(outer, select);
   const { groupBy, grouped } = await compileGrouping(outer, select);
   const compilation = { ...outer, grouped };
 
@@ -66,7 +80,17 @@ async function compileSelect(outer: Compilation, select: Select): Promise<string
   const having = select.having ? ` HAVING ${await compileCondition(compilation, select.having)}` : '';
   const qualify = select.qualify ? ` QUALIFY ${await compileCondition(compilation, select.qualify)}` : '';
   const sample = select.sample ? ` USING SAMPLE ${select.sample}` : '';
-  return `SELECT ${distinct}${list}${from}${where}${groupBy}${having}${qualify}${sample}${await compileOrderBy(compilation, select.orderBy)}`;
+  return `SELECT ${distinct}${list}${rows}${groupBy}${having}${qualify}${sample}${await compileOrderBy(compilation, select.orderBy)}`;
+}
+
+async function compileFromAndWhere(
+  compilation: Compilation,
+  { from, where, sample }: Select,
+): Promise<string> {
+  const relation = from && (await compileRelation(compilation, from));
+  // A sample is drawn before WHERE.
+  if (relation && where && !sample) return ` FROM ${await compileFiltered(compilation, relation, where)}`;
+  return `${relation ? ` FROM ${relation}` : ''}${where ? ` WHERE ${await compileCondition(compilation, where)}` : ''}`;
 }
 
 /** Where equal values can have different texts, a group is shown with one of its texts. */

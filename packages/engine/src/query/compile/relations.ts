@@ -6,6 +6,7 @@ import { slotsOf } from '../walk.js';
 import { nameOf, type Compilation } from './compilation.js';
 import { computable } from './computable.js';
 import { scalarText } from './convert.js';
+import { compileFiltered, hasCorrelatedSubquery } from './correlated.js';
 import { withHandedOnType } from './duckdb-calls.js';
 import { hasUnknownUnit } from './durations.js';
 import { compileAll, compileCondition } from './expressions.js';
@@ -13,8 +14,8 @@ import { elementsOfCell } from './nested-cells.js';
 import { probe, typedAs } from './probe.js';
 import { cellsOf, unquoted } from './profile.js';
 import { compileQuery, define } from './queries.js';
-import { named, type Nesting, type Typed } from './typed.js';
-import { unify } from './unify.js';
+import type { Nesting, Typed } from './typed.js';
+import { compileValues } from './values.js';
 
 /** SQL for an item of a FROM clause. It records the types of the slots that it gives. */
 export async function compileRelation(compilation: Compilation, relation: Relation): Promise<string> {
@@ -34,7 +35,7 @@ export async function compileRelation(compilation: Compilation, relation: Relati
       return `(SELECT ${needed.join(', ') || '1'} FROM w${relation.id})`;
     }
     case 'values':
-      return compileValues(compilation, relation);
+      return `(${await compileValues(compilation, relation)}) ${aliasOf(relation.slots)}`;
     case 'function':
       return compileFunction(compilation, relation);
     case 'join':
@@ -46,19 +47,24 @@ function aliasOf(slots: readonly Slot[]): string {
   return `AS r${slots[0]!.id}(${slots.map(nameOf).join(', ')})`;
 }
 
-export function compileRead(compilation: Compilation, read: TableRead): string {
+/** A FROM item with a table's staged rows. */
+export function stagedRows(compilation: Compilation, read: TableRead): string {
   const { sql, slots } = compilation.staged.get(read)!;
-  const from = `(${sql}) ${aliasOf(slots)}`;
-  for (const slot of slots)
+  return `(${sql}) ${aliasOf(slots)}`;
+}
+
+export function compileRead(compilation: Compilation, read: TableRead): string {
+  const from = stagedRows(compilation, read);
+  for (const slot of compilation.staged.get(read)!.slots)
     if (slot.stored) compilation.slots.set(slot, storedValue(slot, compilation.runtime, from));
   return from;
 }
 
 /** What `compileRead` gave, with a further column that numbers the rows. */
 export function compileNumberedRead(compilation: Compilation, read: TableRead, name: string): string {
-  const { sql, table, slots } = compilation.staged.get(read)!;
+  const { sql, numbered, slots } = compilation.staged.get(read)!;
   // A window would leave the rest of the query to one thread.
-  return `(${table ? `SELECT *, rowid AS ${name} FROM ${table}` : withRowNumbers(sql, name)}) ${aliasOf(slots)}`;
+  return `(${numbered?.(name) ?? withRowNumbers(sql, name)}) ${aliasOf(slots)}`;
 }
 
 /** A stored column. Without `from`, its texts cannot be profiled. */
@@ -86,24 +92,6 @@ function nestingsOf(slot: Slot, from?: string): Nesting[] | undefined {
   if (!shape || !from) return undefined;
   const place = { table: read.bound.label, path: displayName(column.name), cell: nameOf(slot), from };
   return [{ ...place, shape, isComplete: !shape.hasTexts, isDeclared: column.type.kind === 'json' }];
-}
-
-async function compileValues(
-  compilation: Compilation,
-  { slots, rows }: Extract<Relation, { kind: 'values' }>,
-): Promise<string> {
-  const cells: Typed[][] = [];
-  for (const row of rows) cells.push(await compileAll(compilation, row));
-  const columns: (readonly string[])[] = [];
-  for (const [index, slot] of slots.entries()) {
-    const { sql, result } = await unify(
-      compilation,
-      cells.map((row) => row[index]!),
-    );
-    compilation.slots.set(slot, named({ ...result, sql: '' }, nameOf(slot)));
-    columns.push(sql);
-  }
-  return `(VALUES ${rows.map((_, row) => `(${columns.map((column) => column[row]).join(', ')})`).join(', ')}) ${aliasOf(slots)}`;
 }
 
 export function tableFunctionSql({ name, argumentNames }: Call, args: readonly string[]): string {
@@ -156,6 +144,8 @@ async function compileJoin(
   const first = await compileRelation(compilation, left);
   const second = await compileRelation(compilation, right);
   if (style === 'POSITIONAL') return `(${first} POSITIONAL JOIN ${second})`;
+  if (type === 'INNER' && !style && on && hasCorrelatedSubquery(on))
+    return `(SELECT * FROM ${await compileFiltered(compilation, `(${first} CROSS JOIN ${second})`, on)})`;
   const condition = on ? await compileCondition(compilation, on) : 'true';
   for (const slot of [
     ...(type === 'RIGHT' || type === 'FULL' ? slotsOf(left) : []),

@@ -77,6 +77,8 @@ export interface Typing {
   readonly warn?: (message: string) => void;
   /** Hears of each conversion of a source's cell. */
   readonly onConversion?: (cell: Typed, type: DataType, mode: 'exact' | 'round' | 'cast') => void;
+  /** Whether every cell of its column converts, so that this one needs no check. */
+  readonly isProven?: (cell: Typed, type: DataType, mode: 'exact' | 'round' | 'cast') => boolean;
 }
 
 /** The type of an interval that was computed from a database's. It is printed as PostgreSQL prints one. */

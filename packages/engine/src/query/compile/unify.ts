@@ -11,6 +11,7 @@ import {
   type DataType,
   type RowType,
 } from '@millrace/core';
+import { mapInOrder } from '../walk.js';
 import { computable, converted, staysOpaque } from './computable.js';
 import { printed } from './convert-scalar.js';
 import { cellText, convert, fieldNamed, isCopy } from './convert.js';
@@ -56,7 +57,7 @@ export async function unify(typing: Typing, values: readonly Typed[], computing 
     subject: given.find(({ subject }) => subject)?.subject,
     column: given.every(({ column }) => column === first.column) ? first.column : undefined,
   };
-  const carried = !computing || given.some(staysOpaque) ? asCarried(typing, values, given) : undefined;
+  const carried = !computing || given.some(staysOpaque) ? await asCarried(typing, values, given) : undefined;
   const { sql, result } = carried ?? (await asComputed(typing, values));
   return { sql, result: { ...result, ...shared } };
 }
@@ -66,9 +67,13 @@ function cellsOfValue(value: Typed): readonly Cells[] {
   return value.cells ?? [async () => (literal ? profileOfText(literal.text) : profileOfType(type))];
 }
 
-function asCarried(typing: Typing, values: readonly Typed[], given: readonly Typed[]): Unified | undefined {
-  const carried = (type: DataType, text: (value: Typed) => string): Unified => ({
-    sql: values.map((value) => (isNull(value) ? 'CAST(NULL AS VARCHAR)' : text(value))),
+async function asCarried(
+  typing: Typing,
+  values: readonly Typed[],
+  given: readonly Typed[],
+): Promise<Unified | undefined> {
+  const carried = async (type: DataType, text: (value: Typed) => string): Promise<Unified> => ({
+    sql: await mapInOrder(values, (value) => (isNull(value) ? 'CAST(NULL AS VARCHAR)' : text(value))),
     result: {
       type,
       carried: true,
@@ -131,16 +136,13 @@ async function asComputed(typing: Typing, values: readonly Typed[]): Promise<Uni
   const want = firm.some(({ type }) => isNumber(type) || quantityOf(type)?.kind === 'money')
     ? 'number'
     : undefined;
-  const ready: Typed[] = [];
-  for (const value of values) {
-    if (isLoose(value) && firm.some(({ type }) => quantityOf(type)?.kind === 'interval')) {
-      ready.push(await computable(typing, converted(typing, value, INTERVAL)));
-      continue;
-    }
+  const hasInterval = firm.some(({ type }) => quantityOf(type)?.kind === 'interval');
+  const ready = await mapInOrder(values, (value) => {
+    if (isLoose(value) && hasInterval) return computable(typing, converted(typing, value, INTERVAL));
     const adapts =
       isLoose(value) && firm.length > 0 && (!want || (isCell(value) ? cellsAdapt : stringsAdapt));
-    ready.push(adapts ? value : await computable(typing, value, want));
-  }
+    return adapts ? value : computable(typing, value, want);
+  });
   const typed = ready.filter((value) => !isNull(value) && !isLoose(value));
   const native =
     typed.find(({ type }) => type === INTERVAL) ??
@@ -157,7 +159,7 @@ async function asComputed(typing: Typing, values: readonly Typed[]): Promise<Uni
   const type = common.kind === 'string' ? types.string : common;
   const mode = isFloat(type) ? 'round' : 'exact';
   return {
-    sql: ready.map((value) =>
+    sql: await mapInOrder(ready, (value) =>
       value.duck
         ? `CAST(${convert(typing, value, type, { mode })} AS ${typeName(type)})`
         : convert(typing, value, type, { mode }),

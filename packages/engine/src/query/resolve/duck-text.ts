@@ -1,5 +1,6 @@
 import { MillraceError, quoteIdentifier, quoteLiteral, typeName, type SqlPosition } from '@millrace/core';
 import { Cursor } from '../../sql/cursor.js';
+import { LONG_VALUES } from '../../sql/limits.js';
 import { textOf, type Fragment } from '../../sql/script.js';
 import { isSymbol, isWord, type Token } from '../../sql/tokenizer.js';
 import { readQualifiedInterval, readType } from '../../sql/types.js';
@@ -13,6 +14,8 @@ const NOT_ALIASES =
 /** Text for DuckDB's parser, made of the user's tokens, that remembers where each came from. */
 export class DuckText {
   text = '';
+  /** The rows of each long VALUES list, which are not in the text. */
+  readonly longValues: Map<string, Fragment> = new Map();
   private bytes = 0;
   private last?: Token;
   private readonly placed: { readonly byte: number; readonly token: Token }[] = [];
@@ -44,6 +47,7 @@ export class DuckText {
         this.addOnly(cursor);
         continue;
       }
+      if (this.addLongValues(cursor)) continue;
       const operator = jsonOperatorAt(cursor, calls.at(-1));
       if (operator) {
         this.last = undefined;
@@ -93,6 +97,20 @@ export class DuckText {
       throw cursor.error(`${token.text}${next.text} is neither a number nor a name`);
     }
     return isWord(token, 'DEFAULT') && isSymbol(next, '.') ? quoteIdentifier(token.text) : token.text;
+  }
+
+  /** A long VALUES list travels as one row, with a parameter that is its key in `longValues`. */
+  private addLongValues(cursor: Cursor): boolean {
+    const word = cursor.peek()!;
+    if (!isWord(word, 'VALUES')) return false;
+    const { end, count } = rowsAt(cursor.fragment.tokens, cursor.index + 1);
+    if (count < LONG_VALUES) return false;
+    const [start, key] = [cursor.index + 1, `values_${this.longValues.size}`];
+    cursor.index = end;
+    this.longValues.set(key, cursor.since(start));
+    this.place(word, word.text);
+    this.glue(`($${key})`);
+    return true;
   }
 
   /** One of our types travels as a quoted name. Any other is left for DuckDB to read. */
@@ -184,6 +202,21 @@ export class DuckText {
     this.text += text;
     this.bytes += Buffer.byteLength(text);
   }
+}
+
+/** How many rows in parentheses, with commas between them, begin at `start`, and where they end. */
+function rowsAt(tokens: readonly Token[], start: number): { end: number; count: number } {
+  let [end, count] = [start, 0];
+  for (let at = start; isSymbol(tokens[at], '('); at++) {
+    for (let depth = 0; at < tokens.length;) {
+      const { kind, text } = tokens[at++]!;
+      if (kind === 'symbol' && text === '(') depth++;
+      else if (kind === 'symbol' && text === ')' && --depth === 0) break;
+    }
+    [end, count] = [at, count + 1];
+    if (!isSymbol(tokens[at], ',')) break;
+  }
+  return { end, count };
 }
 
 /** The word is reserved, and also ends `FETCH FIRST 1 ROW ONLY`. */

@@ -8,10 +8,11 @@ import { booleanOf, columnOf, fieldOf, NULL } from '../build.js';
 import { jsonSetColumns } from '../functions.js';
 import type { Relation, Slot, TableRead } from '../tree.js';
 import { mapInOrder } from '../walk.js';
-import type { DuckExpression, DuckFunction, DuckRelation, DuckSample } from './duck-syntax.js';
+import type { DuckFunction, DuckRelation, DuckSample } from './duck-syntax.js';
 import { resolveCall } from './calls.js';
 import { resolveExpression } from './expressions.js';
 import { resolveJoin } from './joins.js';
+import { resolveLongValues, UNEVEN_ROWS, type ValuesRow } from './long-values.js';
 import { resolveQuery } from './queries.js';
 import type { ResolveHost, Resolver } from './resolver.js';
 import { namesOf, type CommonName, type Named, type Names, type NameScope, type Source } from './scope.js';
@@ -181,20 +182,24 @@ async function resolveValues(
   node: Node<'EXPRESSION_LIST'>,
   scope: NameScope,
 ): Promise<Resolved> {
-  const visible = node.values[0]!.map((_, index) => resolver.slot(`col${index}`));
-  const isDefault = (cell: DuckExpression): boolean => cell.class === 'DEFAULT';
-  const sparse = visible.flatMap((_, index) =>
-    node.values.some((row) => row[index] && isDefault(row[index])) ? [index] : [],
-  );
+  const first = node.values[0]![0]!;
+  const long = first.class === 'PARAMETER' && resolver.text.longValues.get(first.identifier);
+  const given = await (long
+    ? resolveLongValues(resolver.host, long, scope)
+    : mapInOrder(node.values, async (row): Promise<ValuesRow> => {
+        if (row.length !== node.values[0]!.length)
+          throw resolver.error('INVALID_STATEMENT', UNEVEN_ROWS, row[0]);
+        return mapInOrder(row, (cell) =>
+          cell.class === 'DEFAULT' ? undefined : resolveExpression(resolver, cell, scope),
+        );
+      }));
+  const visible = given[0]!.map((_, index) => resolver.slot(`col${index}`));
+  const sparse = visible.flatMap((_, index) => (given.some((row) => !row[index]) ? [index] : []));
   const presence = sparse.map((index) => (visible[index]!.presence = resolver.slot('present')));
-  const rows = await mapInOrder(node.values, async (row) => {
-    if (row.length !== visible.length)
-      throw resolver.error('INVALID_STATEMENT', 'The rows of VALUES must be of one length', row[0]);
-    const cells = await mapInOrder(row, async (cell) =>
-      isDefault(cell) ? NULL : resolveExpression(resolver, cell, scope),
-    );
-    return [...cells, ...sparse.map((index) => booleanOf(!isDefault(row[index]!)))];
-  });
+  const rows = await mapInOrder(given, (row) => [
+    ...row.map((cell) => cell ?? NULL),
+    ...sparse.map((index) => booleanOf(row[index] !== undefined)),
+  ]);
   return aliased(
     resolver,
     node,
