@@ -184,7 +184,7 @@ test('rows of 40 kB are merged, in their order, under a memory limit that 2,048 
             digests.push(...lines.map((line) => `${line.slice(0, 15)} ${line.length - line.indexOf(',')}`));
           }
         },
-        commit: async () => ({ kind: 'committed', counts: { inserted: 0, updated: 0, deleted: 0 } }),
+        commit: async () => ({ status: 'applied', counts: { inserted: 0, updated: 0, deleted: 0 } }),
         rollback: async () => undefined,
       }),
     }),

@@ -42,8 +42,8 @@ export async function rowsToLoad(
     if (usual.includes(each)) return { ...like!, mayExceedType: true };
     return like ?? { name: 'value', type: each.type };
   });
-  // In the order of their keys, the rows visit each page of the target's index once.
-  const order = keys.length > 0 ? ` ORDER BY ${keys.join(', ')}` : '';
+  // In the order of their keys, the rows visit each page of the target's index once. Long rows are too costly to sort.
+  const order = keys.length > 0 && !attempt.runtime.hasLongRows ? ` ORDER BY ${keys.join(', ')}` : '';
   const query = `${source.with}SELECT ${list.join(', ')} FROM ${source.numbered}${order}`;
   return {
     merge: { ...lowered.merge, source: { ...loaded, distinct } },
