@@ -1,3 +1,4 @@
+import { inspect } from 'node:util';
 import { afterAll, beforeAll, expect, test } from '@jest/globals';
 import { postgres } from '@millrace/connector-postgres';
 import { createEngine } from '@millrace/engine';
@@ -86,6 +87,51 @@ const query = fc.oneof(
     ),
 );
 
+const SUMMED = ['small', 'big', 'money', 'id'];
+const aggregate = fc.oneof(
+  fc.constantFrom('count(*)', 'count(1)', 'count(DISTINCT word)', 'count(*) FILTER (flag)'),
+  fc
+    .tuple(fc.constantFrom('count', 'min', 'max'), fc.constantFrom(...Object.keys(COLUMNS)))
+    // Either zero may be the least.
+    .map(([name, column]) => (column === 'wide' ? `${name}(wide) + 0` : `${name}(${column})`)),
+  fc
+    .tuple(fc.constantFrom('sum', 'avg'), fc.constantFrom(...SUMMED))
+    .map(([name, column]) => `${name}(${column})`),
+);
+
+const totals = fc
+  .record({
+    keys: fc.subarray(Object.keys(COLUMNS), { maxLength: 2 }),
+    aggregates: fc.array(aggregate, { minLength: 1, maxLength: 3 }),
+    where: fc.oneof(fc.constantFrom('true = true', 'id < 0', 'id >= 0', 'id > 90'), comparison),
+    having: fc.constantFrom('', 'HAVING count(*) > 3', 'HAVING max(id) - min(id) > 50 OR sum(small) IS NULL'),
+  })
+  .map(({ keys, aggregates, where, having }) => {
+    const list = [...keys.map((key) => (key === 'wide' ? 'wide + 0' : key)), ...aggregates];
+    return `SELECT ${list} FROM things WHERE ${where} ${keys.length > 0 ? `GROUP BY ${keys}` : ''} ${having}`;
+  });
+
+const bounded = fc
+  .tuple(
+    fc.constantFrom(
+      ...Object.keys(COLUMNS).map((name) => [name, name]),
+      ['small', 'money'],
+      ['money', 'big'],
+      ['day', 'moment'],
+      ['instant', 'day'],
+      ['word', 'padded'],
+      ['big', 'single'],
+      ['single', 'wide'],
+    ),
+    fc.constantFrom('=', '<>', '<', '<=', '>', '>='),
+    fc.constantFrom('min', 'max', ''),
+    fc.nat(100),
+  )
+  .map(([[column, other], sign, name, id]) => {
+    const bound = `(SELECT ${name}(${other}) FROM things WHERE id ${name ? '>=' : '='} ${id})`;
+    return `SELECT id FROM things WHERE ${id % 2 ? `${column} ${sign} ${bound}` : `${bound} ${sign} ${column}`}`;
+  });
+
 let database, engine;
 
 beforeAll(async () => {
@@ -109,6 +155,37 @@ async function firstColumn(sql: string, pushdown: boolean) {
     cells.push(String(Object.values(row)[0]));
   return cells.sort();
 }
+
+/** The columns, with all that is known of them, and the rows in some order. */
+async function resultOf(sql: string, pushdown: boolean) {
+  for await (const result of engine.script(sql, { settings: { pushdown } })) {
+    const rows = [];
+    for await (const { rowCount, columns } of result.pages)
+      for (let row = 0; row < rowCount; row++) rows.push(inspect(columns.map((cells) => cells[row])));
+    return { columns: result.columns, rows: rows.sort() };
+  }
+}
+
+test.each([
+  ['aggregate', totals, /pushed aggregates/],
+  ['bound', bounded, /rows: \d\d?\n[^]*rows: \d\d?\n/],
+])(
+  'a random %s gives the same result with pushdown on and off',
+  async (_, queries, sign) => {
+    const numRuns = rounds(80);
+    let pushed = 0;
+    await fc.assert(
+      fc.asyncProperty(queries, async (sql) => {
+        expect(await resultOf(sql, true)).toEqual(await resultOf(sql, false));
+        const plan = await engine.query(`EXPLAIN ANALYZE ${sql}`).toArray();
+        if (sign.test(plan.map((line) => line.plan).join('\n'))) pushed++;
+      }),
+      { seed: SEED, numRuns },
+    );
+    expect(pushed).toBeGreaterThan(numRuns / 5);
+  },
+  3_600_000,
+);
 
 test('a random query gives the same rows with pushdown on and off', async () => {
   const numRuns = rounds(250);

@@ -25,6 +25,7 @@ export function scanning(copy: boolean): Scanning<PostgresConnection, PostgresTa
     estimateRows: async (connection, table) =>
       isStored(table) ? (await sizeOf(connection, table)).rows : Infinity,
     split,
+    aggregates: true,
   };
 }
 

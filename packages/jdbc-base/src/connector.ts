@@ -15,6 +15,7 @@ import { LentPool } from './lending/lent-pool.js';
 import type { Loans } from './lending/loans.js';
 import { NON_TRANSACTIONAL, type SqlOptions } from './options.js';
 import { proceduresOf } from './procedures.js';
+import { aggregateSql } from './read/aggregates.js';
 import { checksumsOf } from './read/checksums.js';
 import { splitScan } from './read/scan.js';
 import { selectSql } from './read/select.js';
@@ -23,7 +24,7 @@ import { takeSnapshot } from './snapshot/snapshot.js';
 import { Filters } from './sql/filters.js';
 import { structuresOf } from './structure/structures.js';
 import { beginAcrossTables } from './write/catalog-transaction.js';
-import { joinable } from './write/join/tables.js';
+import { descriptionOf, joinable } from './write/join/tables.js';
 import { MERGE_LOCK } from './write/locks.js';
 import { Merge } from './write/merge.js';
 import { plainColumn, tableWriter, writeSite } from './write/writer.js';
@@ -146,6 +147,10 @@ function tableOf(database: Database, ledger: SqlLedger, table: SqlTable): Table 
     withoutChildren:
       metadata.withoutChildren && (() => tableOf(database, ledger, metadata.withoutChildren!(table))),
     gradeFilter: (filter) => filters.grade(filter),
+    canAggregate(request) {
+      // A wrapper with a scan of its own, as a snapshot's table is, may know nothing of aggregates.
+      return descriptionOf(this) === table && aggregateSql(database, table, request) !== undefined;
+    },
     explainScan: async (request) => [selectSql(database, table, request)],
     async scan(request, context) {
       const merge = Merge.current(context, database);

@@ -3,8 +3,13 @@ import type { Rows, RowSource } from './rows.js';
 import type { WriteTransaction } from './write.js';
 
 export interface ScanRequest {
-  /** The columns to give, in this order. There is at least one, and none comes twice. */
+  /** The columns to give, in this order. None comes twice. There is at least one, unless there are `aggregates`. */
   readonly columns: readonly string[];
+  /**
+   * Only as `Table.canAggregate` has accepted them. The scan then groups its rows by `columns`, and gives each group's
+   * columns and then these. The engine combines the rows of one group, so each split may give its own.
+   */
+  readonly aggregates?: readonly ScanAggregate[];
   /** All must hold. Each was graded `exact` or `inexact`, and may be on a column that is not asked for. */
   readonly filters: readonly Predicate[];
   /** Advice: this many rows are enough. It is given only when every filter is exact. */
@@ -26,6 +31,14 @@ export interface ScanRequest {
    */
   readonly reject?: (record: MalformedRecord) => void;
 }
+
+/**
+ * `count` is a BIGINT, of the rows or of a column's values that are not NULL. `sum` is an exact DECIMAL(38, s) with the
+ * column's scale, or its NaN. `min` and `max` go by the order of `Predicate`, and have the column's type.
+ */
+export type ScanAggregate =
+  | { readonly name: 'count'; readonly column?: string }
+  | { readonly name: 'sum' | 'min' | 'max'; readonly column: string };
 
 /** A record that cannot be made a row, such as a line of CSV with too many cells. */
 export interface MalformedRecord {

@@ -61,6 +61,11 @@ export interface Table {
   dump?(columns: readonly string[], context: StatementContext): Dump | undefined;
   /** Without it no filter is pushed down. */
   gradeFilter?(filter: Predicate): FilterGrade;
+  /**
+   * Whether `scan` will heed these `aggregates`. A group must hold only rows whose `columns` are equal by `Predicate`. In a
+   * column that `mayExceedType`, such values must sort after the finite ones.
+   */
+  canAggregate?(request: Required<Pick<ScanRequest, 'columns' | 'aggregates'>>): boolean;
   /** Lines for EXPLAIN, such as the SQL that `scan` would send. */
   explainScan?(request: ScanRequest, context: StatementContext): Promise<readonly string[]>;
   /**

@@ -55,7 +55,7 @@ export const PUSHDOWN = withDefault(
   'pushdown',
   parsers.boolean,
   'true',
-  'Whether filters, limits and keys are sent to connectors',
+  'Whether filters, limits, aggregates and keys are sent to connectors',
 );
 export const RETRY_ATTEMPTS = withDefault(
   'retry-attempts',

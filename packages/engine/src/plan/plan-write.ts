@@ -73,7 +73,11 @@ export async function planScans(
   const { target, source, on, clauses } = write;
   const expressions = expressionsOf(write);
   if (env.settings.get(PUSHDOWN)) {
-    const pushdown = new Pushdown(compilationOf(env, scans));
+    const pushdown = new Pushdown(
+      compilationOf(env, scans),
+      (name) => env.nextId(name),
+      target.bound.connector,
+    );
     for (const table of write.with) await pushdown.query(table.query);
     if (source) await pushdown.relation(source);
     for (const expression of expressions) await pushdown.subqueries(expression);

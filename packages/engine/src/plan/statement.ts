@@ -61,7 +61,8 @@ export async function planStatement(
 /** Decides what each of the query's tables is asked for. */
 export async function planQuery(env: Environment, query: Query): Promise<QueryPlan> {
   const scans = new ScanPlan();
-  if (env.settings.get(PUSHDOWN)) await new Pushdown(compilationOf(env, scans)).query(query);
+  if (env.settings.get(PUSHDOWN))
+    await new Pushdown(compilationOf(env, scans), (name) => env.nextId(name)).query(query);
   new Demand(scans).query(query, true);
   return { kind: 'query', query, scans };
 }

@@ -17,6 +17,9 @@ export const VOLATILE: ReadonlySet<string> = names(
   'random uuid uuidv4 uuidv7 gen_random_uuid error sleep_ms',
 );
 
+/** They may read DuckDB's own clock, which tells each of its queries another time. */
+export const CLOCK = /^(age|ago|txid_current|current_(transaction|connection|query)_id)$/;
+
 /** They give several rows for one. */
 export const EXPANDING: ReadonlySet<string> = names(
   'unnest unlist generate_subscripts regexp_split_to_table',

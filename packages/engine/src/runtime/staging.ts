@@ -7,9 +7,11 @@ import {
   type Scan,
   type ScanRequest,
   type Split,
+  type WriteTransaction,
 } from '@millrace/core';
 import type { LoadOptions, StreamedRows } from '@millrace/duckdb';
 import { columnsOf, emptyRows, type Compilation, type StoredRows } from '../query/compile/compilation.js';
+import { filterOf } from '../query/pushdown/bounds.js';
 import type { TableRead } from '../query/tree.js';
 import { isTableChanged, withTaskRetries, type Attempt } from './attempts.js';
 import type { Cleanups } from './cleanups.js';
@@ -18,12 +20,18 @@ import type { Scanned } from './scan-log.js';
 import { traced } from './tracing.js';
 
 export interface Staging {
-  /** Default: all of the plan's. */
+  /** Default: all of the plan's. Any table that one of their bounds reads is staged too. */
   readonly reads?: readonly TableRead[];
   /** The rows will meet a target's, which takes several queries. */
   readonly joined?: boolean;
   /** They are a write's sources, whose malformed records `errors.reject-to` takes. */
   readonly rejects?: boolean;
+  /** The tables that are read through a write's transaction, for this attempt alone. */
+  readonly within?: {
+    readonly reads: readonly TableRead[];
+    readonly transaction: WriteTransaction;
+    readonly cleanups: Cleanups;
+  };
 }
 
 interface Reading {
@@ -40,26 +48,39 @@ interface Reading {
 /** Hears of rows that have been read. */
 export type Counter = (count: number) => void;
 
-/** Stages tables outside any write's transaction. Their rows are kept, so a later attempt gets the same. */
+/** Stages tables. The rows of those that are read outside a write's transaction are kept, so a later attempt gets the same. */
 export async function stageAll(
   attempt: Attempt,
   compilation: Compilation,
-  { reads = [...compilation.plan.reads], joined = false, rejects }: Staging = {},
+  { reads = [...compilation.plan.reads], joined = false, rejects, within }: Staging = {},
 ): Promise<void> {
   const { plan } = compilation;
-  for (const read of reads) {
+  const done = new Set<TableRead>();
+  const stageRead = async (read: TableRead): Promise<void> => {
+    if (done.has(read)) return;
+    done.add(read);
+    let request = plan.requestFor(read);
+    for (const pushed of plan.bounds.get(read) ?? []) {
+      for (const other of pushed.reads) await stageRead(other);
+      const filter = await filterOf(compilation, pushed);
+      if (filter) request = { ...request, filters: [...request.filters, filter] };
+    }
     const { bound } = read;
-    const request = plan.requestFor(read);
-    const reading: Reading = {
-      open: (reject) => bound.table.scan({ ...request, ...(reject && { reject }) }, bound.context),
-      rejects,
-      cleanups: attempt.cleanups,
-      readOnce: !joined && plan.reads.size === 1,
-    };
+    const opener =
+      (given: ScanRequest): Reading['open'] =>
+      (reject) =>
+        bound.table.scan({ ...given, ...(reject && { reject }) }, bound.context);
+    if (within?.reads.includes(read)) {
+      const open = opener({ ...request, within: within.transaction });
+      return stage(attempt, compilation, read, { open, rejects, cleanups: within.cleanups });
+    }
+    const readOnce = !joined && plan.reads.size === 1;
+    const reading: Reading = { open: opener(request), rejects, cleanups: attempt.cleanups, readOnce };
     const rows = await attempt.scans.once(bound, request, () => scan(attempt, compilation, read, reading));
     useRows(attempt, compilation, read, rows);
-  }
-  await attempt.deadLetters.store(attempt);
+  };
+  for (const read of reads) await stageRead(read);
+  if (!within) await attempt.deadLetters.store(attempt);
 }
 
 /** Stages one scan for this attempt alone. */

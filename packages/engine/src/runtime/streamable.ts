@@ -1,9 +1,7 @@
 import type { QueryPlan } from '../plan/plans.js';
+import { CLOCK } from '../query/functions.js';
 import type { Expression, Query, Select, TableRead } from '../query/tree.js';
 import { contains, isRowByRow, isSubquery } from '../query/walk.js';
-
-/** They may read DuckDB's own clock, which would tell each part another time. */
-const CLOCK = /^(age|ago|txid_current|current_(transaction|connection|query)_id)$/;
 
 /** A query whose result is the same if it is run on each part of its one table in turn. */
 export interface Streamable {

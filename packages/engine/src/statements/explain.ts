@@ -152,11 +152,22 @@ async function describeScans(plan: ScanPlan, reads: Iterable<TableRead> = plan.r
     const own = await Promise.resolve(table.explainScan?.(request, context)).catch(() =>
       columns.length > 0 ? table.explainScan?.({ ...request, columns }, context) : [],
     );
+    const bounds = (plan.bounds.get(read) ?? []).map(
+      ({ slot, operator, reads: from }) =>
+        `pushed bound (checked again): ${displayName(slot.name)} ${operator} a value from ${from.map(({ bound }) => bound.label).join(', ')}`,
+    );
+    const aggregates = request.aggregates?.map(
+      ({ name, column }) => `${name}(${column === undefined ? '*' : displayName(column)})`,
+    );
+    const keys = plan.aggregations.get(read)?.keys ?? [];
     lines.push(
       `Scan ${label}`,
       ...indented([
-        `columns: ${listed(plan.slotsOf(read))}`,
+        ...(aggregates ? [] : [`columns: ${listed(plan.slotsOf(read))}`]),
         ...filters,
+        ...bounds,
+        ...(keys.length > 0 ? [`pushed groups: ${listed(keys)}`] : []),
+        ...(aggregates?.length ? [`pushed aggregates: ${aggregates.join(', ')}`] : []),
         ...(request.limit ? [`pushed limit: ${request.limit}`] : []),
         ...(own ?? []),
       ]),

@@ -113,7 +113,7 @@ async function readRound(
   }
   for (const slot of slots) scans.needed.add(slot);
   const write = { ...given.write, source: part };
-  const source = await evaluateSource(write, compilation);
+  const source = await evaluateSource(attempt, write, compilation);
   const needs = { rejects: [], keySets: await keySetsOf(attempt, write, source) };
   const { plan } = await prepare(attempt, { ...untraced, write }, needs);
   return { plan, sources: { compilation, source, spared, needs }, marked, origin: slots.at(-1) };

@@ -1,5 +1,5 @@
 // Step 1: read the sources, and evaluate them once.
-import type { Scan, ScanRequest, WriteTransaction } from '@millrace/core';
+import type { Scan, WriteTransaction } from '@millrace/core';
 import { withRowNumbers } from '@millrace/duckdb';
 import { planScans } from '../plan/plan-write.js';
 import type { ChangePlan } from '../plan/plans.js';
@@ -48,17 +48,17 @@ export async function readOwnCatalog(
   cleanups: Cleanups,
 ): Promise<Sources> {
   const { scans, write } = plan;
-  const compilation = await stageOthers(attempt, plan);
+  const compilation = compilationOf(attempt, scans);
   if (plan.scansTargetFirst) {
     const open = (): Promise<Scan> => within.scan(scans.requestFor(write.target));
     await stage(attempt, compilation, write.target, { open, cleanups });
   }
-  for (const read of plan.ownReads) {
-    const { table, context } = read.bound;
-    const open = (reject: ScanRequest['reject']): Promise<Scan> =>
-      table.scan({ ...scans.requestFor(read), within, ...(reject && { reject }) }, context);
-    await stage(attempt, compilation, read, { open, cleanups, rejects: true });
-  }
+  // A source was narrowed by a bound from before the transaction. It is read again if the bound has changed since.
+  await stageAll(attempt, compilation, {
+    joined: plan.kind !== 'insert',
+    rejects: true,
+    within: { reads: plan.ownReads, transaction: within, cleanups },
+  });
   return evaluate(attempt, plan, compilation);
 }
 
@@ -74,7 +74,7 @@ export async function stageOthers(
 
 async function evaluate(attempt: Attempt, plan: ChangePlan, compilation: Compilation): Promise<Sources> {
   const { rows: rejects, spared } = await takeOutBadRows(attempt, plan, compilation);
-  const source = await evaluateSource(plan.write, compilation);
+  const source = await evaluateSource(attempt, plan.write, compilation);
   const keySets = await keySetsOf(attempt, plan.write, source);
   return { compilation, source, spared, needs: { rejects, keySets } };
 }
@@ -87,11 +87,15 @@ export async function peekAtSource(
 ): Promise<Pick<Sources, 'compilation' | 'source'>> {
   const compilation = compilationOf(attempt, (await planScans(attempt, write, more)).scans);
   await stageAll(attempt, compilation, { joined: true, rejects: true });
-  return { compilation, source: await evaluateSource(write, compilation) };
+  return { compilation, source: await evaluateSource(attempt, write, compilation) };
 }
 
-export async function evaluateSource(write: Write, compilation: Compilation): Promise<Source> {
-  const { runtime, plan, staged } = compilation;
+export async function evaluateSource(
+  { runtime }: Attempt,
+  write: Write,
+  compilation: Compilation,
+): Promise<Source> {
+  const { plan, staged } = compilation;
   const leading = await compileWith(compilation, write.with);
   const { source } = write;
   if (!source) return { with: leading, from: '(SELECT 1)', numbered: '(SELECT 1 AS source_row)', slots: [] };

@@ -12,6 +12,11 @@ export interface Scanning<C extends Connection, T extends SqlTable> {
    * `transactions.rollback` will end it.
    */
   begin?(connection: C): Promise<void>;
+  /**
+   * Declares that `count`, `sum`, `min`, `max` and GROUP BY do what `Table.canAggregate` asks, on columns whose `equality` or
+   * `order` is exact. A scan in a write must then need no lock clause.
+   */
+  readonly aggregates?: boolean;
   /** About how many rows the table has. A scan is narrowed to its `keys` only if they are far fewer. */
   estimateRows?(connection: C, table: T): Promise<number>;
   /**

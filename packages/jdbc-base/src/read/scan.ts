@@ -19,9 +19,8 @@ export async function splitScan(
 ): Promise<Scan | undefined> {
   const { dialect, options, pool } = database;
   const crowded = pool.spare < Math.max(2, options.poolSize / 2);
-  if (!dialect.scanning?.split || crowded || request.limit !== undefined || request.filters.some(isLookup)) {
-    return undefined;
-  }
+  const givesFewRows = request.limit !== undefined || request.aggregates || request.filters.some(isLookup);
+  if (!dialect.scanning?.split || crowded || givesFewRows) return undefined;
   const purpose = purposeOf('read', context, table.name);
   const leader = await database.openSpare(purpose);
   if (!leader) return undefined;

@@ -3,6 +3,7 @@ import { purposeOf, type Database } from '../connection/database.js';
 import { checkDefinition, throwIfChanged } from '../connection/definition.js';
 import type { Session } from '../connection/session.js';
 import type { SqlTable } from '../dialect/table.js';
+import { widthOf } from './aggregates.js';
 import { checkedScan, type SessionLender } from './readings.js';
 import { selectSql } from './select.js';
 
@@ -47,7 +48,7 @@ export function scanOf(
 ): Scan {
   const { database, table } = source;
   const sql = selectSql(database, table, request, { conditions: [...source.conditions, ...conditions] });
-  const width = request.columns.length;
+  const width = widthOf(request);
   return checkedScan(database, table, { queries: [sql], width }, source.lender(context));
 }
 

@@ -3,6 +3,7 @@ import type { Database } from '../connection/database.js';
 import { checkDefinition } from '../connection/definition.js';
 import type { Session } from '../connection/session.js';
 import type { SqlTable } from '../dialect/table.js';
+import { widthOf } from '../read/aggregates.js';
 import { keyLists, narrowByKeys, type KeyScope } from '../read/keys.js';
 import { checkedScan } from '../read/readings.js';
 import { selectSql, type SelectExtras } from '../read/select.js';
@@ -43,6 +44,6 @@ export async function scanWithin(
     await session.query(`SELECT count(*) FROM ${database.sql.syntax.alias(`(${query})`, 'locked')}`);
   }
   const queries = queriesWith(locksFirst ? undefined : lockClause);
-  const width = request.columns.length;
+  const width = widthOf(request);
   return checkedScan(database, table, { queries, width }, { acquire: async () => session });
 }

@@ -1,9 +1,12 @@
 import { asDecimal, isFloat, isInteger, isNumber, types } from '@millrace/core';
 import { bind, field, transform } from '@millrace/duckdb';
 import { SELECTING } from '../functions.js';
+import type { PushedAggregation } from '../scan-plan.js';
+import type { Call } from '../tree.js';
 import { signatureOf } from '../walk.js';
 import { quotient } from './arithmetic.js';
 import { compileClauses } from './call-clauses.js';
+import type { Compilation } from './compilation.js';
 import { computable, containable } from './computable.js';
 import { keyOf, needsKey } from './keys.js';
 import { fieldsOf } from './quantities/interval.js';
@@ -35,33 +38,17 @@ export async function onRows(prepared: Prepared): Promise<Typed | undefined> {
       return { sql, type: value.type, duck: value.duck, computed: true };
     }
     if (!isNumber(value.type) || isFloat(value.type)) return undefined;
-    const { precision, scale } = asDecimal(value.type);
-    const sum: Typed = {
-      sql: clauses.apply('sum', [value.sql]),
-      type: types.decimal(38, scale),
-      computed: true,
-      duck: isWhole(value) ? 'HUGEINT' : undefined,
-    };
-    if (name !== 'sum')
-      return quotient(
-        sum,
-        { ...count(value.sql), sql: `nullif(${count(value.sql).sql}, 0)` },
-        precision - scale,
-      );
-    return isInteger(value.type) && precision < 19
-      ? { sql: `CAST(${sum.sql} AS BIGINT)`, type: types.bigint, computed: true }
-      : sum;
+    return exactTotal(
+      value,
+      clauses.apply('sum', [value.sql]),
+      name === 'sum' ? undefined : count(value.sql).sql,
+    );
   }
-  const picked = (sql: string, like: Omit<Typed, 'sql'> = first): Typed => ({
-    ...like,
-    sql,
-    literal: isNull(like) ? like.literal : undefined,
-    column: like.column && { ...like.column, notNull: false },
-  });
   if ((name === 'min' || name === 'max') && rest.length === 0) {
     const key = await keyOf(compilation, first, true);
     return picked(
       key === first.sql ? clauses.apply(name, [key]) : clauses.apply(`arg_${name}`, [first.sql, key]),
+      first,
     );
   }
   const hasKey = !first.duck && (needsKey(first.type, true) || (distinct && first.carried));
@@ -72,9 +59,56 @@ export async function onRows(prepared: Prepared): Promise<Typed | undefined> {
   if (!SELECTING.has(name) || (/arg|_by/.test(name) && rest.length !== 1)) return undefined;
   const keys: string[] = [];
   for (const key of rest.slice(0, 1)) keys.push(await keyOf(compilation, key, true));
-  if (!rest[1]) return picked(clauses.apply(name, [first.sql, ...keys]));
+  if (!rest[1]) return picked(clauses.apply(name, [first.sql, ...keys]), first);
   const { sql, result } = await unify(compilation, [first, rest[1]]);
   return picked(clauses.apply(name, [sql[0]!, ...keys, sql[1]!]), result);
+}
+
+function picked(sql: string, like: Omit<Typed, 'sql'>): Typed {
+  const column = like.column && { ...like.column, notNull: false };
+  return { ...like, sql, literal: isNull(like) ? like.literal : undefined, column };
+}
+
+/** The sum of exact numbers, or with a `count` their average. */
+function exactTotal(value: Typed, sql: string, count?: string): Typed {
+  const { precision, scale } = asDecimal(value.type);
+  const duck = isWhole(value) ? 'HUGEINT' : undefined;
+  const sum: Typed = { sql, type: types.decimal(38, scale), computed: true, duck };
+  if (count)
+    return quotient(
+      sum,
+      { sql: `nullif(${count}, 0)`, type: types.bigint, computed: true },
+      precision - scale,
+    );
+  return isInteger(value.type) && precision < 19
+    ? { sql: `CAST(${sql} AS BIGINT)`, type: types.bigint, computed: true }
+    : sum;
+}
+
+/** An aggregate, from the totals that its table has given for parts of the group. */
+export async function fromTotals(
+  compilation: Compilation,
+  { totals }: PushedAggregation,
+  { name, args: [argument] }: Call,
+): Promise<Typed> {
+  const operand = argument?.kind === 'column' ? argument.slot : undefined;
+  const total = (wanted: string): Typed =>
+    compilation.slots.get(
+      totals.find(({ aggregate }) => aggregate.name === wanted && aggregate.column === operand?.name)!.slot,
+    )!;
+  const count = (): string => `CAST(coalesce(sum(${total('count').sql}), 0) AS BIGINT)`;
+  if (name.startsWith('count')) return { sql: count(), type: types.bigint, computed: true };
+  if (name === 'min' || name === 'max') {
+    const value = total(name);
+    const key = await keyOf(compilation, value, true);
+    if (key === value.sql) return picked(`${name}(${key})`, value);
+    const greatest = await keyOf(compilation, total('max'), true);
+    return picked(`arg_${name}(${value.sql}, CASE WHEN ${greatest} IS NOT NULL THEN ${key} END)`, value);
+  }
+  const value = { sql: '', type: operand!.stored!.column.type };
+  const { sql } = await computable(compilation, total('sum'), 'number');
+  const sum = `sum(${isWhole(value) ? `CAST(${sql} AS HUGEINT)` : sql})`;
+  return exactTotal(value, sum, name === 'sum' ? undefined : count());
 }
 
 /** SQL for the list of `item` over the group's rows. DISTINCT goes by the equality of the value's own type. */

@@ -2,7 +2,7 @@ import { types } from '@millrace/core';
 import { VOLATILE } from '../functions.js';
 import type { Call, Expression } from '../tree.js';
 import { isAggregate, isExpanding } from '../walk.js';
-import { onRows } from './aggregate-calls.js';
+import { fromTotals, onRows } from './aggregate-calls.js';
 import { compileClauses, type Clauses } from './call-clauses.js';
 import { nameOf, type Compilation } from './compilation.js';
 import { containable } from './computable.js';
@@ -43,6 +43,7 @@ export async function compileCall(outer: Compilation, call: Call): Promise<Typed
       sql: `TRY(${value.sql})`,
     };
   }
+  if (outer.aggregation && isAggregate(call)) return fromTotals(outer, outer.aggregation, call);
   const compilation = isAggregate(call) ? { ...outer, grouped: undefined } : outer;
   const clauses = await compileClauses(compilation, call);
   if (call.args.some(({ kind }) => kind === 'lambda')) return withLambda(compilation, call, clauses);

@@ -1,6 +1,6 @@
 import { types, type Column, type MalformedRecord } from '@millrace/core';
 import { noRows, type Loaded } from '@millrace/duckdb';
-import { ScanPlan } from '../scan-plan.js';
+import { ScanPlan, type PushedAggregation } from '../scan-plan.js';
 import type { Expression, Slot, TableRead } from '../tree.js';
 import type { Typed, Typing } from './typed.js';
 
@@ -26,6 +26,8 @@ export interface Compilation extends Typing {
   readonly typed?: Map<Expression, Typed>;
   /** Outside the aggregates of a grouped query: what stands for each key that is carried as text. */
   readonly grouped?: ReadonlyMap<string, Typed>;
+  /** In a query whose table has given groups in place of its rows. */
+  readonly aggregation?: PushedAggregation;
 }
 
 export function nameOf(slot: Slot): string {

@@ -57,7 +57,9 @@ export function define(compilation: Compilation, slot: Slot, value: Typed): stri
 async function compileSelect(outer: Compilation, select: Select): Promise<string> {
   const rows = await compileFromAndWhere(outer, select);
   const { groupBy, grouped } = await compileGrouping(outer, select);
-  const compilation = { ...outer, grouped };
+  const aggregation =
+    select.from?.kind === 'table' ? outer.plan.aggregations.get(select.from.read) : undefined;
+  const compilation = { ...outer, grouped, aggregation };
 
   const outputs: { slot: Slot; expression: Expression; value: Typed }[] = [];
   for (const output of select.outputs) {

@@ -13,7 +13,7 @@ import type { Compilation } from '../compile/compilation.js';
 import { convert } from '../compile/convert.js';
 import { compileAll } from '../compile/expressions.js';
 import { storedValue } from '../compile/relations.js';
-import { isNull, isStringLiteral, type Typed } from '../compile/typed.js';
+import { isCell, isNull, isStringLiteral, named, type Typed } from '../compile/typed.js';
 import type { Expression, Slot } from '../tree.js';
 import { contains, isConstant } from '../walk.js';
 
@@ -24,7 +24,7 @@ export type ColumnFinder = (expression: Expression) => Slot | undefined;
 
 const MOST_EVALUATED = 1000;
 
-const MIRRORED: Readonly<Record<string, ComparisonOperator>> = {
+export const MIRRORED: Readonly<Record<string, ComparisonOperator>> = {
   '=': '=',
   '<>': '<>',
   '<': '>',
@@ -92,13 +92,11 @@ export async function valuesFor(
   slot: Slot,
   constants: readonly Expression[],
 ): Promise<Known[] | undefined> {
-  const { type } = slot.stored!.column;
   const collated = constants.some((constant) => contains(constant, ({ kind }) => kind === 'collate'));
-  if (collated || !constants.every(isConstant) || isNested(type) || type.kind === 'json') return undefined;
+  if (collated || !constants.every(isConstant)) return undefined;
   try {
     const values = await compileAll(compilation, constants);
-    // The engine compares an exact number with a float as floats, which a connector would not.
-    if (values.some((value) => isNull(value) || (isFloat(value.type) && !isFloat(type)))) return undefined;
+    if (!values.every((value) => mayStandFor(value, slot))) return undefined;
     const plain = values.map((value) => plainValue(value, slot));
     return plain.every((value) => value !== undefined) ? plain : await evaluate(compilation, slot, values);
   } catch (error) {
@@ -106,6 +104,25 @@ export async function valuesFor(
     if (error instanceof MillraceError && error.code !== 'CANCELLED') return undefined;
     throw error;
   }
+}
+
+/** As `valuesFor`, for a value that has subqueries. */
+export async function valueOfQuery(
+  compilation: Compilation,
+  slot: Slot,
+  value: Typed,
+): Promise<Known | undefined> {
+  // How a cell compares depends on more than its own text.
+  if (!mayStandFor(value, slot) || isCell(value)) return undefined;
+  const from = ` FROM (SELECT ${value.sql} AS bound)`;
+  return (await evaluate(compilation, slot, [named(value, 'bound')], from))?.[0];
+}
+
+function mayStandFor(value: Typed, slot: Slot): boolean {
+  const { type } = slot.stored!.column;
+  if (isNull(value) || isNested(type) || type.kind === 'json' || type.kind === 'untyped') return false;
+  // The engine compares an exact number with a float as floats, which a connector would not.
+  return isFloat(type) || !isFloat(value.type);
 }
 
 /** The usual cases, which need no call to DuckDB. */
@@ -124,6 +141,7 @@ async function evaluate(
   compilation: Compilation,
   slot: Slot,
   values: readonly Typed[],
+  from = '',
 ): Promise<Known[] | undefined> {
   const { type } = slot.stored!.column;
   const isText = type.kind === 'string' || type.kind === 'opaque';
@@ -141,7 +159,7 @@ async function evaluate(
       type.kind === 'numeric' ? 'true' : (await comparable(compilation, column, value, '=')).join(' = ');
     rows.push(`list_transform([${converted}], lambda x: CASE WHEN ${same} THEN x END)[1]`);
   }
-  const results = await compilation.runtime.query(`SELECT [${rows.join(', ')}] AS list`);
+  const results = await compilation.runtime.query(`SELECT [${rows.join(', ')}] AS list${from}`);
   const list = results[0]!.list as readonly Value[];
   return list.every((value) => value !== null) ? [...list] : undefined;
 }

@@ -1,21 +1,34 @@
-import { sameType, type Predicate } from '@millrace/core';
+import { sameType, type Connector, type Predicate } from '@millrace/core';
+import { REJECT_TO } from '../../catalog/settings.js';
 import type { Compilation } from '../compile/compilation.js';
 import type { Expression, Query, Relation, Select, Slot, TableRead } from '../tree.js';
 import { childrenOf, clausesOf, columnsIn, conjunctsOf, isRowByRow } from '../walk.js';
+import { aggregationOf } from './aggregates.js';
+import { boundOf } from './bounds.js';
 import { predicateOf } from './predicates.js';
 
 /** The stored column behind each slot whose table may lose the rows that fail a condition. */
 export type Reach = ReadonlyMap<Slot, Slot>;
 
-/** Offers each table the filters and the limit that can only narrow its scan. */
+/** Offers each table the filters, the limit and the aggregates that can only narrow its scan. */
 export class Pushdown {
   private readonly equal: (readonly [Slot, Slot])[] = [];
   private readonly inferred = new Set<string>();
   private readonly derived = new Set<Predicate>();
 
-  constructor(private readonly compilation: Compilation) {}
+  /** Rows that are set aside are taken out after their scan, so until then no total or bound of them is known. */
+  private readonly mayReject: boolean;
 
-  async query(query: Query): Promise<void> {
+  /** `target` is the connector of a write's target. */
+  constructor(
+    private readonly compilation: Compilation,
+    private readonly nextId: (name: string) => number,
+    private readonly target?: Connector,
+  ) {
+    this.mayReject = compilation.settings.get(REJECT_TO) !== undefined;
+  }
+
+  async query(query: Query, isScalar = false): Promise<void> {
     for (const table of query.with) await this.query(table.query);
     for (const clause of clausesOf(query)) await this.subqueries(clause);
     if (query.kind === 'set') {
@@ -27,10 +40,11 @@ export class Pushdown {
     await this.relation(query.from);
     if (!query.sample) await this.filter(query.where, reachOf(query.from));
     this.limit(query);
+    this.aggregate(query, isScalar);
   }
 
   async subqueries(expression: Expression | undefined): Promise<void> {
-    if (expression?.kind === 'subquery') await this.query(expression.query);
+    if (expression?.kind === 'subquery') await this.query(expression.query, expression.mode === 'scalar');
     for (const child of expression ? childrenOf(expression) : []) await this.subqueries(child);
   }
 
@@ -52,9 +66,12 @@ export class Pushdown {
   }
 
   async filter(condition: Expression | undefined, reach: Reach): Promise<void> {
+    const { bounds } = this.compilation.plan;
     const find = (expression: Expression): Slot | undefined =>
       expression.kind === 'column' ? reach.get(expression.slot) : undefined;
     for (const conjunct of conjunctsOf(condition)) {
+      const bound = this.mayReject ? undefined : boundOf(conjunct, find);
+      if (bound) bounds.set(bound.slot.stored!.read, [...(bounds.get(bound.slot.stored!.read) ?? []), bound]);
       const reads = new Set(columnsIn(conjunct).map((column) => find(column)?.stored?.read));
       const [read] = reads;
       if (reads.size !== 1 || !read?.bound.table.gradeFilter) continue;
@@ -97,6 +114,16 @@ export class Pushdown {
     if (grade !== 'unsupported')
       filters.set(read, [...(filters.get(read) ?? []), { predicate, exact: grade === 'exact' }]);
     return grade === 'exact';
+  }
+
+  private aggregate(select: Select, isScalar: boolean): void {
+    if (select.from?.kind !== 'table' || this.mayReject) return;
+    const { read } = select.from;
+    // The target's database may run the whole write, and would then need the table's own rows. It runs no scalar subquery.
+    if (this.target && read.bound.connector === this.target && !isScalar) return;
+    const { plan } = this.compilation;
+    const aggregation = aggregationOf(plan, select, this.nextId);
+    if (aggregation) plan.aggregations.set(read, aggregation);
   }
 
   private limit(select: Select): void {
