@@ -39,10 +39,12 @@ await db.execute('SELECT 1');
 const results = [];
 for (const sql of statements) {
   const [started, usage, stopWatching] = [performance.now(), process.cpuUsage(), watchEventLoop()];
-  const rows = await db.query(sql).toArray();
+  const reads = [];
+  const onProgress = ({ phase }) => phase === 'read' && reads.push(performance.now());
+  const rows = await db.query(sql, { onProgress }).toArray();
   const { user, system } = process.cpuUsage(usage);
   const seconds = (performance.now() - started) / 1000;
-  results.push({ ...stopWatching(), seconds, cpu: (user + system) / 1e6, rows });
+  results.push({ ...stopWatching(), seconds, reading: (reads.at(-1) - reads[0]) / 1000, cpu: (user + system) / 1e6, rows });
 }
 await db.close();
 console.log(JSON.stringify(results, (_, value) => (typeof value === 'bigint' ? String(value) : value)));

@@ -23,7 +23,7 @@ export async function hosted({ dir }, { name, before, check, ...job }) {
       return 'as expected';
     },
     runs,
-    /** The median of one statement's `seconds`, `cpu`, `stall` or `stallCpu`. */
+    /** The median of one statement's `seconds`, `reading` (the seconds of its scans), `cpu`, `stall` or `stallCpu`. */
     median: (measure, statement = 0) => median(runs.map((run) => run[statement][measure])),
   };
 }
