@@ -18,6 +18,9 @@ const LEFT_OUT = {
     'splits are read',
     'a parallel scan starts again',
   ],
+  'After a query for LOBs that finds no row, it forgets that the driver wants them as values': [
+    'a stream position is compared',
+  ],
   "It takes a packet that ends with a bound row for the message's end, and loses its place": [
     'a MERGE with too many keys',
   ],
