@@ -21,6 +21,10 @@ const LEFT_OUT = {
   'After a query for LOBs that finds no row, it forgets that the driver wants them as values': [
     'a stream position is compared',
   ],
+  "It passes PostgreSQL's deadlock on as ORA-00900": ['two tables in opposite orders'],
+  'It ends a transaction that has only read, so READ ONLY keeps no moment': [
+    'a snapshot, where there is one, keeps its moment',
+  ],
   "It takes a packet that ends with a bound row for the message's end, and loses its place": [
     'a MERGE with too many keys',
   ],
@@ -29,12 +33,11 @@ const LEFT_OUT = {
 /** `stand-in*` test the other double. The rest need identities or the reading of a structure throughout. */
 const FILES_LEFT_OUT = ['stand-in', 'identity', 'structure', 'compare'];
 
-/** With the kit's usual sample, in one of its two modes. */
+/** What only the driver can show. The kit takes seconds for each check here, so it waits for the long run. */
 const SHORT = [
   'with staging auto, values arrive exactly in N?CLOB$',
   'a national text of 1001 bytes',
   'a small write needs no DDL',
-  'oracle conforms (?!races|sizes|types)',
 ];
 
 /** The suite `oracle` with the real driver, against a double of Oracle's wire protocol. */
