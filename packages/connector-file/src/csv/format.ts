@@ -1,4 +1,4 @@
-import { mapConcurrently, type StatementContext, type UntypedType } from '@millrace/core';
+import { mapConcurrently, type Column, type StatementContext, type UntypedType } from '@millrace/core';
 import { passOver, type Contents, type Format } from '../format.js';
 import { cannotRewrite, TextFile } from '../io/text-file.js';
 import { FILES_AT_ONCE, sameName, unionOf } from '../union.js';
@@ -25,7 +25,7 @@ export const csvFormat: Format = {
       context.runtime,
     );
     const visible = cells.columns.filter(({ hidden }) => !hidden);
-    const samples = new Map(visible.map(({ name }) => [name, sampleOf(readers, name)]));
+    const samples = samplesOf(readers, visible);
     const source = {
       label: files[0]!.label,
       samples,
@@ -63,10 +63,13 @@ function contentsOf(reader: CsvReader, context: StatementContext): Contents {
   };
 }
 
-function sampleOf(readers: readonly CsvReader[], name: string): string[] {
+function samplesOf(readers: readonly CsvReader[], columns: readonly Column[]): Map<string, string[]> {
   const rowsEach = Math.ceil(2000 / readers.length) + 10;
-  return readers.flatMap(({ structure }) => {
-    const index = structure.names.findIndex((other) => sameName(other, name));
-    return structure.sample.slice(0, rowsEach).flatMap(({ cells }) => cells[index] ?? []);
-  });
+  const cells = new Map(columns.map(({ name }): [string, string[]] => [name.toLowerCase(), []]));
+  for (const { structure } of readers) {
+    const rows = structure.sample.slice(0, rowsEach);
+    for (const [index, name] of structure.names.entries())
+      cells.get(name.toLowerCase())?.push(...rows.flatMap((row) => row.cells[index] ?? []));
+  }
+  return new Map(columns.map(({ name }) => [name, cells.get(name.toLowerCase())!]));
 }

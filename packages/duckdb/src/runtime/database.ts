@@ -1,5 +1,6 @@
 import { rm } from 'node:fs/promises';
 import { join } from 'node:path';
+import { defaultLimit, GrowingLimit } from './growing-limit.js';
 import { Instance } from './instance.js';
 import { createSpoolRoot, ensurePrivate, sweepSpoolRoots } from './spool.js';
 import { StatementRuntime } from './statement-runtime.js';
@@ -20,11 +21,15 @@ export class Database {
   private readonly swept = sweepSpoolRoots().catch(() => undefined);
   private names = 0;
   private isClosed = false;
+  private readonly firstLimit: number;
 
   private constructor(
     private readonly root: string,
     private readonly options: DatabaseOptions,
-  ) {}
+  ) {
+    const { memoryLimit = defaultLimit() } = options;
+    this.firstLimit = memoryLimit === 'growing' ? new GrowingLimit().bytes : memoryLimit;
+  }
 
   static async open(options: DatabaseOptions = {}): Promise<Database> {
     return new Database(await createSpoolRoot(), options);
@@ -41,6 +46,7 @@ export class Database {
       root: this.root,
       signal,
       sources,
+      memoryLimit: this.firstLimit,
       instance: () => this.instance(),
       ensure: (directory) => {
         if (!this.isClosed) ensurePrivate(this.root, directory);
@@ -60,7 +66,7 @@ export class Database {
   private async instance(): Promise<Instance> {
     const pending = (this.current ??= Instance.create(
       join(this.root, `spill${++this.names}`),
-      this.options.memoryLimit,
+      this.options.memoryLimit ?? this.firstLimit,
       this.options.allowedPaths && [this.root, ...this.options.allowedPaths],
     ));
     const instance = await pending;

@@ -1,7 +1,7 @@
 import type { DuckDBConnection, DuckDBInstance } from '@duckdb/node-api';
 import { driver } from '../driver.js';
 import { confinementSql } from './confinement.js';
-import { GrowingLimit } from './growing-limit.js';
+import { GrowingLimit, PER_THREAD } from './growing-limit.js';
 
 const OPTIONS = {
   autoinstall_known_extensions: 'false',
@@ -36,16 +36,16 @@ export class Instance {
 
   static async create(
     spillDirectory: string,
-    memoryLimit?: number | 'growing',
+    memoryLimit: number | 'growing',
     allowedPaths?: readonly string[],
   ): Promise<Instance> {
     const growingLimit = memoryLimit === 'growing' ? new GrowingLimit() : undefined;
-    const bytes = growingLimit?.bytes ?? memoryLimit;
+    const bytes = growingLimit?.bytes ?? (memoryLimit as number);
     const created = new Instance(
       await driver.DuckDBInstance.create(':memory:', {
         ...OPTIONS,
         temp_directory: spillDirectory,
-        ...(bytes !== undefined && { memory_limit: `${bytes} bytes` }),
+        memory_limit: `${bytes} bytes`,
       }),
       spillDirectory,
       growingLimit,
@@ -53,6 +53,7 @@ export class Instance {
     const connection = await created.take();
     // With fewer than three threads, DuckDB lets the hash table of a GROUP BY grow with its groups, and cannot spill it.
     if (growingLimit) await connection.run("SET GLOBAL threads = greatest(3, current_setting('threads'))");
+    else await connection.run(`SET GLOBAL threads = least(${Math.max(3, Math.floor(bytes / PER_THREAD))}, current_setting('threads'))`);
     // On a single core, DuckDB would have no thread of its own for a polled query.
     await connection.run(`SET GLOBAL TimeZone = 'UTC'; SET GLOBAL Calendar = 'gregorian';
       SET GLOBAL external_threads = least(1, current_setting('threads') - 1)`);

@@ -12,7 +12,7 @@ import { HeldRows, MOST_HELD_BYTES } from '../sql/held-rows.js';
 import { positional } from '../sql/relations.js';
 import { storageType } from '../sql/types.js';
 import { asText, cellWriter, decodeCsv, encodeCsv } from '../values/csv.js';
-import { inSlices, longBytesOf, sliceCount } from './long-rows.js';
+import { inSlices, longBytesOf } from './long-rows.js';
 import { countRows, mayHaveLongLine, peek, segments, withCuts } from './segments.js';
 import type { StatementRuntime } from './statement-runtime.js';
 
@@ -117,7 +117,7 @@ async function loadSegments(
 }
 
 function inTable(scope: StatementRuntime, table: string, rowCount: number, longBytes: number): Loaded {
-  const slices = sliceCount(longBytes, rowCount);
+  const slices = scope.slicesFor(rowCount, longBytes);
   scope.noteLongRows(longBytes);
   return {
     sql: inSlices(table, rowCount, slices, '*'),

@@ -7,8 +7,8 @@ const LONG_ROW_BYTES = 2 ** 12;
 const SLICE_BYTES = 2 ** 22;
 /** Each slice costs DuckDB a plan, so past this many they grow. */
 const MOST_SLICES = 1000;
-/** Fewer long rows than this fit any memory limit. */
-const HARMLESS_BYTES = 2 ** 24;
+/** Long rows that take less than this share of the memory limit need no slices, even with a few copies of them. */
+const HARMLESS_SHARE = 1 / 8;
 
 /** The bytes of some rows if those are long, and otherwise 0. */
 export function longBytesOf(bytes: number, rowCount: number): number {
@@ -16,8 +16,8 @@ export function longBytesOf(bytes: number, rowCount: number): number {
 }
 
 /** How many slices it takes for a table that may hold so many bytes of long rows. */
-export function sliceCount(longBytes: number, rowCount: number): number {
-  if (longBytes <= HARMLESS_BYTES) return 1;
+export function sliceCount(longBytes: number, rowCount: number, memoryLimit: number): number {
+  if (longBytes <= memoryLimit * HARMLESS_SHARE) return 1;
   return Math.max(1, Math.min(rowCount, MOST_SLICES, Math.ceil(longBytes / SLICE_BYTES)));
 }
 

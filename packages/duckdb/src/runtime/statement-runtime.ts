@@ -40,6 +40,8 @@ export interface RuntimeOptions {
   instance(): Promise<Instance>;
   /** Makes a directory under `root`, and `root` too, where they are missing. */
   ensure(directory: string): void;
+  /** In bytes. A limit that grows counts as it starts. */
+  readonly memoryLimit: number;
   /** Other runtimes whose rows the statement may read. */
   readonly sources: readonly StatementRuntime[];
 }
@@ -76,9 +78,11 @@ export class StatementRuntime implements SqlRuntime {
     this.ownLongBytes += bytes;
   }
 
-  slicesFor(rowCount: number): number {
-    const longBytes = this.options.sources.reduce((sum, each) => sum + each.ownLongBytes, this.ownLongBytes);
-    return sliceCount(longBytes, rowCount);
+  /** Without `longBytes`, the table may hold any long rows that the statement has loaded. */
+  slicesFor(rowCount: number, longBytes?: number): number {
+    const { sources, memoryLimit } = this.options;
+    const loaded = sources.reduce((sum, each) => sum + each.ownLongBytes, this.ownLongBytes);
+    return sliceCount(longBytes ?? loaded, rowCount, memoryLimit);
   }
 
   /** A query on all rows of one of its tables, which stays within the memory limit even if they are long. */

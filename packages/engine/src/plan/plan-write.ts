@@ -1,4 +1,4 @@
-import type { Column, WritePlan } from '@millrace/core';
+import { yieldIfBusy, type Column, type WritePlan } from '@millrace/core';
 import type { Environment } from '../catalog/environment.js';
 import { PUSHDOWN, SCHEMA_EVOLUTION, SKIP_UNCHANGED } from '../catalog/settings.js';
 import { compilationOf } from '../query/compile/compilation.js';
@@ -19,6 +19,7 @@ import { actsOn, expressionsOf, requestOf, type Write } from './write.js';
 
 /** Plans a write that follows no stream, or one batch of a write that does. */
 export async function planWrite(env: Environment, given: Write): Promise<DirectPlan | ChangePlan> {
+  await yieldIfBusy();
   const write = checkingUnavailable(env, given);
   const { target } = write;
   const { bound } = target;
@@ -27,6 +28,7 @@ export async function planWrite(env: Environment, given: Write): Promise<DirectP
   const remote = dryRun ? undefined : await planDirect(env, write, scans);
   if (remote) return { kind: 'direct', write, remote };
 
+  await yieldIfBusy();
   const sink = await planSink(write, scans);
   const rowId = dryRun ? [] : sink.rowId.map((column) => rowIdSlot(env, target, column));
   for (const slot of rowId) scans.needed.add(slot);

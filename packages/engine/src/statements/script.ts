@@ -1,4 +1,4 @@
-import { MillraceError, throwIfCancelled, toMillraceError } from '@millrace/core';
+import { MillraceError, throwIfCancelled, toMillraceError, yieldIfBusy } from '@millrace/core';
 import type { StatementResult, WriteResult } from '../api.js';
 import { locateTemporary } from '../catalog/lookup.js';
 import { isChangesName } from '../changes/table.js';
@@ -113,6 +113,7 @@ export class Script {
     try {
       try {
         statement = parseScriptStatement(text);
+        await yieldIfBusy();
         if ('controls' in statement) done = await this.control(statement);
         else {
           call.spillsEarly = readsWholeTables(statement, text);

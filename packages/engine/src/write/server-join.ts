@@ -1,5 +1,5 @@
 // In place of step 2: the target's database works out what changes.
-import type { Declined, Joined, WriteTransaction } from '@millrace/core';
+import { yieldIfBusy, type Declined, type Joined, type WriteTransaction } from '@millrace/core';
 import { quoteString } from '@millrace/duckdb';
 import { MERGE_STRATEGY } from '../catalog/settings.js';
 import type { ChangePlan } from '../plan/plans.js';
@@ -51,6 +51,7 @@ async function tryJoin(
     return { declined: 'the source is small' };
   const lowered = await lowerMerge(compilation, write, true);
   if ('declined' in lowered) return lowered;
+  await yieldIfBusy();
   const offer = sink.planJoin!(lowered.merge);
   if ('declined' in offer) return offer;
 

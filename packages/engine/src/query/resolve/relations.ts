@@ -79,8 +79,8 @@ export function readTable(
     return columns.at(-1)!;
   };
   bound.table.columns.forEach(add);
-  for (const slot of read.slots)
-    slot.presence = read.slots.find(({ name }) => name === slot.stored!.column.presence);
+  const byName = new Map(read.slots.map((slot): [string | undefined, Slot] => [slot.name, slot]));
+  for (const slot of read.slots) slot.presence = byName.get(slot.stored!.column.presence);
   const invent = (name: string): Named =>
     columns.find((column) => column.name === name) ?? add(columnOfNoRows(name));
   const path = alias ? [alias] : bound.isPath ? [basename(bound.name.table).replace(/\..*/, '')] : bound.path;
