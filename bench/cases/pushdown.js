@@ -49,7 +49,8 @@ export default {
       await client.query(`VACUUM ANALYZE ${schema}.events`);
       const db = await createEngine({ catalogs: { pg: postgres({ url }), other: postgres({ url }) } });
       try {
-        for (const part of [aggregate, bound]) if (tools.isChosen(part.name)) await part(tools, database, db, rows);
+        for (const part of [aggregate, bound])
+          if (tools.isChosen(part.name)) await part(tools, database, db, rows);
       } finally {
         await db.close();
       }

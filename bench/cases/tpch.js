@@ -44,7 +44,9 @@ export default {
           const { command, options } = psql('load', `\\copy ${table} FROM '${join(dir, name)}.csv' CSV`);
           await run(command[0], command.slice(1), options);
           await client.query(`VACUUM ANALYZE ${table}`);
-          await db.execute(`CREATE TABLE lake.${table} (${columns}); INSERT INTO lake.${table} FROM pg.${table}`);
+          await db.execute(
+            `CREATE TABLE lake.${table} (${columns}); INSERT INTO lake.${table} FROM pg.${table}`,
+          );
         }
       } finally {
         await db.close();
@@ -57,12 +59,25 @@ export default {
           check: (...results) => checkAnswers(answers, results),
         });
       const [subject, peer] = [await side('PostgreSQL', 'pg'), await side('lake tables', 'lake')];
-      await compare({ title: `TPC-H's 22 queries at scale factor ${scale}`, subject, peer, runs: 5, warmups: 0 });
+      await compare({
+        title: `TPC-H's 22 queries at scale factor ${scale}`,
+        subject,
+        peer,
+        runs: 5,
+        warmups: 0,
+      });
       const ratios = queries.map((_, query) => {
-        const times = [subject.median('seconds', query), peer.median('seconds', query), subject.median('reading', query)];
+        const times = [
+          subject.median('seconds', query),
+          peer.median('seconds', query),
+          subject.median('reading', query),
+        ];
         const [ours, onLake, scans] = times.map((seconds) => Math.round(seconds * 1000));
         const value = ours / (2 * onLake + scans);
-        report({ title: `Q${query + 1}: ${ours} ms, over twice ${onLake} ms plus scans of ${scans} ms`, value });
+        report({
+          title: `Q${query + 1}: ${ours} ms, over twice ${onLake} ms plus scans of ${scans} ms`,
+          value,
+        });
         return value;
       });
       report({ title: 'The worst ratio', value: Math.max(...ratios), atMost: 1 });

@@ -44,7 +44,13 @@ for (const sql of statements) {
   const rows = await db.query(sql, { onProgress }).toArray();
   const { user, system } = process.cpuUsage(usage);
   const seconds = (performance.now() - started) / 1000;
-  results.push({ ...stopWatching(), seconds, reading: (reads.at(-1) - reads[0]) / 1000, cpu: (user + system) / 1e6, rows });
+  results.push({
+    ...stopWatching(),
+    seconds,
+    reading: (reads.at(-1) - reads[0]) / 1000,
+    cpu: (user + system) / 1e6,
+    rows,
+  });
 }
 await db.close();
 console.log(JSON.stringify(results, (_, value) => (typeof value === 'bigint' ? String(value) : value)));

@@ -114,5 +114,5 @@ let slice: { readonly start: number; readonly end: Promise<void> } | undefined;
 export function yieldIfBusy(): Promise<void> | undefined {
   const now = performance.now();
   slice ??= { start: now, end: setImmediate().then(() => (slice = undefined)) };
-  return now - slice.start < TIME_SLICE ? undefined : slice.end;
+  return now - slice.start < TIME_SLICE ? undefined : slice.end.then(yieldIfBusy);
 }

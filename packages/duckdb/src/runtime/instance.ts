@@ -53,7 +53,10 @@ export class Instance {
     const connection = await created.take();
     // With fewer than three threads, DuckDB lets the hash table of a GROUP BY grow with its groups, and cannot spill it.
     if (growingLimit) await connection.run("SET GLOBAL threads = greatest(3, current_setting('threads'))");
-    else await connection.run(`SET GLOBAL threads = least(${Math.max(3, Math.floor(bytes / PER_THREAD))}, current_setting('threads'))`);
+    else
+      await connection.run(
+        `SET GLOBAL threads = least(${Math.max(3, Math.floor(bytes / PER_THREAD))}, current_setting('threads'))`,
+      );
     // On a single core, DuckDB would have no thread of its own for a polled query.
     await connection.run(`SET GLOBAL TimeZone = 'UTC'; SET GLOBAL Calendar = 'gregorian';
       SET GLOBAL external_threads = least(1, current_setting('threads') - 1)`);

@@ -15,6 +15,9 @@ import { toText } from '../sql/to-text.js';
 import { asText, encodeCsv } from '../values/csv.js';
 import type { StatementRuntime } from './statement-runtime.js';
 
+/** A memory limit within which several threads can each print 122,880 rows of a few kilobytes. */
+const ROOM_FOR_ROW_GROUPS = 2 ** 33;
+
 function isPrintedPlainly(column: Column): boolean {
   return isCarriedAsText(column) || toText('x', column.type) === 'CAST(x AS VARCHAR)';
 }
@@ -54,7 +57,8 @@ export function rowSource(
     // A line of just `\.` ends PostgreSQL's COPY unless it is quoted.
     const force = columns.length === 1 && !isNumber(columns[0]!.type) ? ', FORCE_QUOTE *' : '';
     // DuckDB prints a batch of rows in memory. Its own batches are whole row groups, or the slices of long rows.
-    const batch = scope.hasLongRows ? '' : ', ROW_GROUP_SIZE 4096';
+    const batch =
+      scope.hasLongRows || scope.memoryLimit >= ROOM_FOR_ROW_GROUPS ? '' : ', ROW_GROUP_SIZE 4096';
     try {
       await scope.run(
         `COPY (${textSql()}) TO ${quoteString(path)} (FORMAT csv, HEADER false, NEW_LINE '\\n'${force}${batch})`,

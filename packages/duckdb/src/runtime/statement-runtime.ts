@@ -68,6 +68,10 @@ export class StatementRuntime implements SqlRuntime {
     return this.options.signal;
   }
 
+  get memoryLimit(): number {
+    return this.options.memoryLimit;
+  }
+
   /** It has loaded so many long rows that a query must not take them 2,048 at a time, as a sort does. */
   get hasLongRows(): boolean {
     return this.slicesFor(Infinity) > 1;

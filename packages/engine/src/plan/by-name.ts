@@ -14,8 +14,11 @@ export function pairByName(
   position?: SqlPosition,
 ): (Slot | undefined)[] {
   const alike = new Map<string, Slot[]>();
-  for (const slot of slots) alike.set(slot.name.toLowerCase(), [...(alike.get(slot.name.toLowerCase()) ?? []), slot]);
-  const paired = names.map((text) => pickColumn(alike.get(text.toLowerCase()) ?? [], { text, quoted: true, position }));
+  for (const slot of slots)
+    alike.set(slot.name.toLowerCase(), [...(alike.get(slot.name.toLowerCase()) ?? []), slot]);
+  const paired = names.map((text) =>
+    pickColumn(alike.get(text.toLowerCase()) ?? [], { text, quoted: true, position }),
+  );
   if (settings.get(COLUMN_MATCHING) === 'exact') return paired;
   const free = slots.filter((slot) => !paired.includes(slot));
   const all = names.map((name, index) => {

@@ -170,7 +170,8 @@ export async function mapInOrder<Item, Result>(
   const results: Result[] = [];
   for (const item of items) {
     results.push(await map(item, results.length));
-    await yieldIfBusy();
+    const turn = yieldIfBusy();
+    if (turn) await turn;
   }
   return results;
 }

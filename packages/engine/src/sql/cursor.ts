@@ -126,6 +126,8 @@ export class Cursor {
     const open: ('bracket' | 'case')[] = [];
     for (; !this.done; this.index++) {
       const token = this.peek();
+      if (token!.kind === 'number' || token!.kind === 'string' || (open.length > 0 && token!.text === ','))
+        continue;
       const before = this.peek(-1);
       const isName = isSymbol(before, '.') || (isWord(before, 'AS') && isWord(token, 'CASE', 'END'));
       if (token?.kind === 'word' && this.index > start && isName) continue;

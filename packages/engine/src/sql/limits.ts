@@ -20,6 +20,7 @@ export function checkLimits({ sql, tokens }: Fragment): void {
   }
   let depth = 0;
   for (const token of tokens) {
+    if (token.kind !== 'word' && (token.kind !== 'symbol' || token.text === ',')) continue;
     if (isSymbol(token, ')', ']', '}') || isWord(token, 'END')) depth = Math.max(0, depth - 1);
     else if ((isSymbol(token, '(', '[', '{') || isWord(token, 'CASE')) && ++depth > DEEPEST_NESTING) {
       refuse(`A statement may nest at most ${DEEPEST_NESTING} levels deep`, token.start);

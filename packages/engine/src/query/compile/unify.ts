@@ -8,6 +8,7 @@ import {
   sameType,
   typeName,
   types,
+  yieldIfBusy,
   type DataType,
   type RowType,
 } from '@millrace/core';
@@ -57,6 +58,7 @@ export async function unify(typing: Typing, values: readonly Typed[], computing 
     subject: given.find(({ subject }) => subject)?.subject,
     column: given.every(({ column }) => column === first.column) ? first.column : undefined,
   };
+  await yieldIfBusy();
   const carried = !computing || given.some(staysOpaque) ? await asCarried(typing, values, given) : undefined;
   const { sql, result } = carried ?? (await asComputed(typing, values));
   return { sql, result: { ...result, ...shared } };
@@ -156,6 +158,7 @@ async function asComputed(typing: Typing, values: readonly Typed[]): Promise<Uni
     return { sql, result: { type: native.type, duck: native.duck } };
   }
   const common = typed.length === 0 ? types.string : typed.map(({ type }) => type).reduce(commonType);
+  await yieldIfBusy();
   const type = common.kind === 'string' ? types.string : common;
   const mode = isFloat(type) ? 'round' : 'exact';
   return {
@@ -170,7 +173,8 @@ async function asComputed(typing: Typing, values: readonly Typed[]): Promise<Uni
 
 /** The type that holds the values of both. DuckDB's own choice may drop a decimal's last digits. */
 export function commonType(left: DataType, right: DataType): DataType {
-  if (sameType(left, right) && !isNested(left)) return isJsonb({ type: right }) ? right : left;
+  if (!isNested(left) && (left === right || sameType(left, right)))
+    return isJsonb({ type: right }) ? right : left;
   if ([left, right].every((type) => quantityOf(type)?.kind === 'interval')) return INTERVAL;
   if (left.kind === 'opaque' && left.convertsTo) return commonType(left.convertsTo, right);
   if (right.kind === 'opaque' && right.convertsTo) return commonType(left, right.convertsTo);
