@@ -27,11 +27,12 @@ async function measure(tools, { title, subject, peer, atMost, megabytes }) {
 }
 
 /** A check that a table has just the rows of a query. */
-const holds = (client, table, query) => async () => {
+function holds(client, table, query) {
   const sum = async (rows) =>
     (await client.query(`SELECT count(*), sum(hashtext(r::text)) FROM (${rows}) r`)).rows;
-  deepStrictEqual(await sum(`TABLE ${table}`), await sum(query));
-};
+  let expected;
+  return async () => deepStrictEqual(await sum(`TABLE ${table}`), (expected ??= await sum(query)));
+}
 
 async function subquery(tools, { client, schema }) {
   const items = tools.size(2000, 20);
@@ -98,6 +99,7 @@ async function mergeLongRows(tools, { client, schema }, { count, bytes, strategi
     file,
     times(count, (id) => ({ id, body: body(id) })),
   );
+  const check = holds(client, table, rows(count, '.'));
   for (const strategy of strategies) {
     const subject = await hosted(tools, {
       name: `merge.strategy ${strategy}`,
@@ -109,7 +111,7 @@ async function mergeLongRows(tools, { client, schema }, { count, bytes, strategi
       before: () =>
         client.query(`DROP TABLE IF EXISTS ${table}; CREATE TABLE ${table} (id bigint PRIMARY KEY, body text);
           INSERT INTO ${table} ${rows(Math.floor(count / 2), '-')}`),
-      check: holds(client, table, rows(count, '.')),
+      check,
     });
     const title = `A MERGE of ${figure(count)} × ${figure(bytes)} bytes from a CSV into PostgreSQL`;
     await measure(tools, { title, subject, megabytes });

@@ -63,7 +63,7 @@ export default {
         title: `TPC-H's 22 queries at scale factor ${scale}`,
         subject,
         peer,
-        runs: 5,
+
         warmups: 0,
       });
       const ratios = queries.map((_, query) => {
