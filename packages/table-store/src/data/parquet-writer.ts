@@ -76,12 +76,16 @@ export type FileEncoder = (
   runtime: SqlRuntime,
 ) => Promise<EncodedFile>;
 
+/** Finding out that a column has more distinct values would take a third of the time to write it. */
+const MOST_DICTIONARY_VALUES = 2048;
+
 export const encodeParquet: FileEncoder = async (sql, localPath, write, runtime) => {
   const options = [
     'FORMAT parquet, RETURN_STATS, USE_TMP_FILE false',
     `COMPRESSION ${quoteString(write.compression)}`,
     ...(write.compression === 'zstd' ? [`COMPRESSION_LEVEL ${write.compressionLevel ?? 1}`] : []),
     ...(write.rowGroupRows ? [`ROW_GROUP_SIZE ${write.rowGroupRows}`] : []),
+    `DICTIONARY_SIZE_LIMIT ${MOST_DICTIONARY_VALUES}`,
     `KV_METADATA {${quoteString(CHECKSUMS_KEY)}: '${blankChecksums(write.columns.length)}'}`,
     `FIELD_IDS {${write.columns.map(({ name, ids }) => fieldIds(name, ids)).join(', ')}}`,
   ];
