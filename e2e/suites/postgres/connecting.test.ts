@@ -3,7 +3,7 @@ import { afterEach, expect, test } from '@jest/globals';
 import { postgres } from '@millrace/connector-postgres';
 import { freePort } from '@millrace/e2e';
 import { all, failure, useEngines } from './engine.js';
-import { POSTGRES_URL } from './server.js';
+import { PGBOUNCER_URL, POSTGRES_URL } from './server.js';
 
 const { engine, sql, backends } = useEngines('connect');
 const server = new URL(POSTGRES_URL);
@@ -53,3 +53,20 @@ test('a pooled connection that has died is replaced', async () => {
   await sql(`SELECT pg_terminate_backend(pid, 5000) FROM ${backends}`);
   expect(await all(db.query('SHOW TABLES'))).toEqual([]);
 });
+
+test.each([
+  ['the server', POSTGRES_URL, 1n],
+  ['a pooler', PGBOUNCER_URL, 0n],
+])(
+  'a table’s look-up stays current, and is prepared only with no pooler between: %s',
+  async (_, url, plans) => {
+    await sql('CREATE TABLE t (a int); INSERT INTO t VALUES (1)');
+    const db = await engine({ catalog: { url, 'pool-size': 1 } });
+    for (let round = 0; round < 8; round++) expect(await all(db.query('FROM t'))).toEqual([{ a: 1 }]);
+    await sql('DROP TABLE t; CREATE TABLE t AS SELECT 2 AS b');
+    expect(await all(db.query('FROM t'))).toEqual([{ b: 2 }]);
+    expect(await all(db.query('SELECT count(*) AS plans FROM pg.pg_catalog.pg_prepared_statements'))).toEqual(
+      [{ plans }],
+    );
+  },
+);

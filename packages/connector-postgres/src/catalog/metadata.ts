@@ -84,17 +84,18 @@ async function firstColumn(
   return (await connection.send(sql, values)).rows.flatMap(([text]) => text ?? []);
 }
 
+const asJson = (sql: string): string => `SELECT to_json(found) FROM (${sql}) found`;
+
 async function objects<T>(connection: PostgresConnection, sql: string, ...values: string[]): Promise<T[]> {
-  return (await firstColumn(connection, `SELECT to_json(found) FROM (${sql}) found`, ...values)).map(
-    (json) => JSON.parse(json) as T,
-  );
+  return (await firstColumn(connection, asJson(sql), ...values)).map((json) => JSON.parse(json) as T);
 }
 
 /** A plain table of built-in types takes one query. */
 async function describe(connection: PostgresConnection, name: TableName): Promise<PostgresTable | undefined> {
   if (!canBeName(name.schema) || !canBeName(name.table)) return undefined;
-  const [found] = await objects<TableFacts>(connection, DESCRIBE_TABLE, name.schema, name.table);
-  if (!found) return undefined;
+  const { rows } = await connection.sendOften(asJson(DESCRIBE_TABLE), [name.schema, name.table]);
+  if (rows.length === 0) return undefined;
+  const found = JSON.parse(rows[0]![0]!) as TableFacts;
   const [family = NO_FAMILY] =
     found.hasChildren || found.hasTriggers
       ? await objects<FamilyFacts>(connection, DESCRIBE_FAMILY, found.oid)

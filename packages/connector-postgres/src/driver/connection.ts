@@ -18,6 +18,8 @@ import { CopyOut, RowsOut, type Download, type Sender } from './exchange.js';
 import { addressOf, socketPathOf, type Address } from './server.js';
 
 const CANCEL_REQUEST = 80_877_102;
+/** The session has been reset or swapped. */
+const NO_SUCH_STATEMENT = '26000';
 const GOODBYE_MS = 1000;
 
 /** They fix the text form of values, whatever the server and the role have as defaults. */
@@ -49,7 +51,7 @@ export type Internals = Client & {
   readonly connectionParameters: { query_timeout?: unknown };
 };
 
-/** Keeps no state in the server's session, so a pooler may hand each transaction to another backend. */
+/** Depends on no state in the server's session, so a pooler may hand each transaction to another backend. */
 export class PostgresConnection implements Connection {
   /** It is in a transaction that must outlive an abandoned read. */
   inTransaction = false;
@@ -59,6 +61,9 @@ export class PostgresConnection implements Connection {
   readonly tag: string = `/* millrace ${randomBytes(8).toString('hex')} */ `;
   /** A COPY is waiting for its source, and not for the server. */
   private awaitsSource = false;
+  /** A name for each query of `sendOften`, which no other client's can have. */
+  private readonly planNames = new Map<string, string>();
+  private keepsPlans: boolean | undefined;
   private closing: Promise<void> | undefined;
   private loss: ConnectionLost | undefined;
   /** Ends our calls on a lent client, whose socket is not ours to close. */
@@ -122,10 +127,11 @@ export class PostgresConnection implements Connection {
   async send(
     sql: string,
     values: readonly (string | null)[] = [],
+    name?: string,
   ): Promise<QueryResult & Pick<QueryArrayResult, 'command' | 'fields'>> {
     try {
       const text = this.tag + sql;
-      const sent = this.sender.query({ text, values: [...values], rowMode: 'array', types: AS_TEXT });
+      const sent = this.sender.query({ name, text, values: [...values], rowMode: 'array', types: AS_TEXT });
       const results = await (this.lent ? unlessAborted(sent, this.givenUp.signal) : sent);
       const { rows, rowCount, command, fields } = [results].flat().at(-1) as QueryArrayResult<
         (string | null)[]
@@ -133,6 +139,24 @@ export class PostgresConnection implements Connection {
       return { rows, count: rowCount ?? 0, command, fields };
     } catch (error) {
       throw this.noted(error);
+    }
+  }
+
+  /**
+   * For a query that takes longer to plan than to run. From its second time on the session keeps its plan, unless that
+   * session is the application's, or a pooler could swap it for another.
+   */
+  async sendOften(sql: string, values: readonly string[]): Promise<QueryResult> {
+    const name = this.planNames.get(sql);
+    if (!name) this.planNames.set(sql, `millrace_${randomBytes(8).toString('hex')}`);
+    if (!name || this.lent || this.inTransaction) return this.send(sql, values);
+    this.keepsPlans ??= (await this.send('SELECT pg_backend_pid()')).rows[0]![0] === String(this.processId);
+    try {
+      return await this.send(sql, values, this.keepsPlans ? name : undefined);
+    } catch (error) {
+      if (!isServerError(error) || error.code !== NO_SUCH_STATEMENT) throw error;
+      this.keepsPlans = false;
+      return this.send(sql, values);
     }
   }
 
