@@ -33,7 +33,7 @@ export default {
           before: () => rm(file, { force: true }),
           rows: () => totalsOfFile(file),
         },
-        atMost: 1.8,
+        atMost: 1.6,
       });
     }),
 };

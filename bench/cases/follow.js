@@ -112,10 +112,24 @@ async function catchUp(tools, sources, targets, parts) {
       const peer = subscription(source, subject.target, subject.restore);
       const rows = () => peer.after().then(subject.rows);
       const peers = [{ ...peer, rows }];
-      await tools.compare({ title: `${title} PostgreSQL`, subject, peers, atMost: 1, warmups: 0 });
+      await tools.compare({
+        title: `${title} PostgreSQL`,
+        headline: true,
+        subject,
+        peers,
+        atMost: 1,
+        warmups: 0,
+      });
     } else {
       const peers = tools.smoke ? [] : [await debezium(source, transactions)];
-      await tools.compare({ title: `${title} ${part}`, subject, peers, atMost: 0.5, warmups: 0 });
+      await tools.compare({
+        title: `${title} ${part}`,
+        headline: part === 'paimon',
+        subject,
+        peers,
+        atMost: 0.5,
+        warmups: 0,
+      });
     }
   }
 }

@@ -75,14 +75,13 @@ export default {
           { ...byHand, atMost: 1.1 },
           ...(await otherTools(database, { dir, file, outcomes })).map(side),
         ],
-        runs: 5,
         warmups: 0,
       });
       await compare({
         title: 'The same under task retries',
         subject: side(ours('retry-policy=task')),
         peer: byHand,
-        atMost: 1.25,
+        atMost: 1.2,
         warmups: 0,
       });
     }),

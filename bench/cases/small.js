@@ -77,7 +77,7 @@ async function onWarmEngine({ size, compare, report }, { url, schema, client, fi
       runs: 201,
       warmups: 300,
     });
-    report({ title: 'Extra time', value: (seconds.subject - seconds.peer) * 1000, unit: 'ms', atMost: 15 });
+    report({ title: 'Extra time', value: (seconds.subject - seconds.peer) * 1000, unit: 'ms', atMost: 4 });
   } finally {
     await db.close();
   }
@@ -88,7 +88,7 @@ export default {
 
   run: (tools) =>
     withPostgres(tools, async (database) => {
-      await onWarmEngine(tools, database);
-      await intoLargeTable(tools, database);
+      if (tools.isChosen('warm')) await onWarmEngine(tools, database);
+      if (tools.isChosen('large')) await intoLargeTable(tools, database);
     }),
 };

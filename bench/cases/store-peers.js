@@ -56,9 +56,10 @@ export default {
           title: `${commits} commits of ${figure(count)} keyed records into a lake table`,
           headline: true,
           subject: writing('Millrace', 'ours', () => lake.writeCommits('ours', commits, count)),
-          peers: [theirs(java, 0.33), theirs(python, 1)],
+          peers: [theirs(java, 0.4), ...(isChosen('pypaimon') ? [theirs(python, 1)] : [])],
         });
 
+      if (!isChosen('read')) return;
       const [rows, updates] = [size(10_000_000), size(250_000)];
       await lake.loadWithUpdates('merged', rows, updates);
       await compare({

@@ -204,6 +204,7 @@ const PARTS = {
     const script = '"$1" "$3" | "$2" -Xq -v ON_ERROR_STOP=1 "$4"';
     await tools.compare({
       title: `A first sync of ${describe(shape)}, PostgreSQL to PostgreSQL`,
+      headline: true,
       subject: { ...syncing(tools, url, target), ...copying },
       peer: {
         ...inBash('pg_dump | psql', script, dump, dump.program, psql.program, url, target),
