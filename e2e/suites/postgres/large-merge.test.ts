@@ -2,6 +2,7 @@
 import { afterEach, beforeEach, expect, test } from '@jest/globals';
 import { postgres } from '@millrace/connector-postgres';
 import { createEngine } from '@millrace/engine';
+import pg from 'pg';
 import { CELLS, compareCells } from '../../support/usual-cells.js';
 import { counts, failure, useEngines } from './engine.js';
 import { Client } from './server.js';
@@ -101,6 +102,32 @@ test('ids that are ahead of their counter are warned of, and a limit on deletes 
   );
   const { warnings } = await db.execute(MIXED);
   expect(warnings).toEqual([expect.stringContaining('are ahead of its counter')]);
+});
+
+test.each(['serial', 'ticket', 'bigint DEFAULT next_ticket()'])(
+  'a column of %s numbers new rows in the source’s order',
+  async (type) => {
+    await sql(`CREATE SEQUENCE tickets; CREATE DOMAIN ticket AS bigint DEFAULT nextval('tickets');
+    CREATE FUNCTION next_ticket() RETURNS bigint LANGUAGE sql RETURN nextval('tickets');
+    CREATE TABLE t (id int PRIMARY KEY, n ${type})`);
+    const statement = merge('WHEN NOT MATCHED THEN INSERT (id) VALUES (s.id)', 'range(1100, 0, -1)');
+    await (await engine()).execute(statement);
+    expect(await sql('SELECT DISTINCT id + n FROM t')).toEqual(['1101']);
+  },
+);
+
+test('the application’s lastval() outlives it', async () => {
+  await sql(`${TABLE}; CREATE SEQUENCE tickets START 7`);
+  const client = new pg.Client({ connectionString: options.url });
+  await client.connect();
+  try {
+    await client.query(`BEGIN; SELECT nextval('${schema}.tickets')`);
+    const result = await (await engine()).execute(MIXED, { connections: { pg: client } });
+    expect(result).toEqual(counts(100, 1484, 15));
+    expect((await client.query('SELECT lastval()')).rows).toEqual([{ lastval: '7' }]);
+  } finally {
+    await client.end();
+  }
 });
 
 test('a cell that is sent as it is gives what its conversion gives', async () => {

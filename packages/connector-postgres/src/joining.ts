@@ -17,14 +17,24 @@ export const joining: Joining<PostgresTable> = {
   },
   passesCase: () => true,
   ownMerge: {
-    // A trigger would see the actions in another order than Millrace promises.
-    allows: ({ facts }) =>
+    // A trigger would see the actions in another order than Millrace promises, and a counter would number the rows in it.
+    allows: ({ facts }, defaulted) =>
       facts!.version >= MERGES_SINCE &&
       (facts!.kind === 'partitioned table' || !facts!.hasChildren) &&
-      !(facts!.userTriggers || facts!.hasRules || facts!.rowSecurity),
+      !(facts!.userTriggers || facts!.hasRules || facts!.rowSecurity) &&
+      !defaulted.some((name) => facts!.orderedDefaults.includes(name)),
     createCounters: (names) =>
-      names.map((name) => `CREATE TEMPORARY SEQUENCE ${name} CACHE ${COUNTER_CACHE}`).join('; '),
-    next: (counter) => `nextval(${quoteText(counter)})`,
+      names
+        .map(
+          (name) =>
+            `CREATE TEMPORARY SEQUENCE ${name} MINVALUE 0 CACHE ${COUNTER_CACHE}; SELECT setval(${quoteText(name)}, 0)`,
+        )
+        .join('; '),
+    // nextval is quicker, but would take the place of the user's own in lastval().
+    next(counter, goesOn) {
+      const name = quoteText(counter);
+      return goesOn ? `setval(${name}, currval(${name}) + 1)` : `nextval(${name})`;
+    },
     dropCounters: (names) => `DROP SEQUENCE ${names.join(', ')}`,
   },
   strings: {

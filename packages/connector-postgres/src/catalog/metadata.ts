@@ -33,6 +33,8 @@ export interface PostgresTable extends SqlTable {
   readonly facts?: Omit<TableFacts, 'name' | 'kind' | 'columns' | 'signature'> &
     FamilyFacts & {
       readonly kind: (typeof KINDS)[keyof typeof KINDS];
+      /** The columns whose default may number the rows in the order of their inserts. */
+      readonly orderedDefaults: readonly string[];
       /** The enums of its columns, whose labels can change with no lock on the table. */
       readonly enums: readonly { readonly oid: string; readonly labels: readonly string[] }[];
     };
@@ -143,6 +145,11 @@ function tableOf(
   const key = table.kind === 'r' && table.hasChildren ? [] : (table.primaryKey ?? []);
   const primaryKey = key.map((number) => attributes.find((column) => column.number === number)!.name);
   const enums = types.flatMap(({ base, labels }) => (labels ? [{ oid: base, labels }] : []));
+  const hasDomainDefault = (type: string): boolean =>
+    types.some(({ oid, hasDefault }) => oid === type && hasDefault);
+  const orderedDefaults = attributes
+    .filter(({ counted, volatileDefault, type }) => counted || volatileDefault || hasDomainDefault(type))
+    .map((column) => column.name);
   return {
     name: { schema, table: name },
     columns,
@@ -152,7 +159,7 @@ function tableOf(
     identityColumns: attributes.filter(({ identity }) => identity).map((column) => column.name),
     counterColumns: attributes.filter(({ counted }) => counted).map((column) => column.name),
     storesNoRows: table.kind === 'p' || undefined,
-    facts: { ...table, ...family, kind: KINDS[table.kind], enums },
+    facts: { ...table, ...family, kind: KINDS[table.kind], enums, orderedDefaults },
   };
 }
 

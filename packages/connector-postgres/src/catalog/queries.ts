@@ -43,6 +43,8 @@ export interface ColumnFacts {
   readonly identity: boolean;
   /** A sequence may fill it. */
   readonly counted: boolean;
+  /** Its default calls a function whose results may depend on their order. */
+  readonly volatileDefault: boolean;
   readonly looseCollation: boolean | null;
   readonly comment: string | null;
 }
@@ -60,6 +62,9 @@ export const SIGNATURE = `hashtextextended(ROW(
 
 const DEFAULT_NAMES_SEQUENCE = `EXISTS (SELECT FROM pg_attrdef d JOIN pg_depend ON (classid, objid) = (d.tableoid, d.oid)
   JOIN pg_sequence ON (refclassid, refobjid) = (c.tableoid, seqrelid) WHERE (adrelid, adnum) = (c.oid, attnum))`;
+const DEFAULT_IS_VOLATILE = `EXISTS (SELECT FROM pg_attrdef d, regexp_matches(adbin::text, ':funcid ([0-9]+)', 'g') called
+  WHERE (adrelid, adnum) = (c.oid, attnum) AND (SELECT provolatile = 'v' AND proname NOT IN ('gen_random_uuid', 'uuid_generate_v4')
+    FROM pg_proc WHERE oid = called[1]::oid))`;
 /** Before version 17, a partition's column does not show its root's identity. */
 const IDENTITY_OF_ROOT = `attname IN (SELECT attname FROM pg_attribute WHERE attrelid = pg_partition_root(c.oid) AND attidentity <> '')`;
 
@@ -87,6 +92,7 @@ SELECT c.oid, c.relname AS name, c.relkind AS kind, c.relhastriggers AS "hasTrig
       attnotnull AS "notNull", atthasdef AND attgenerated = '' OR attidentity <> '' AS "hasDefault",
       attidentity = 'a' OR attgenerated <> '' AS generated, attidentity <> '' AS identity,
       attidentity <> '' OR atthasdef AND ${DEFAULT_NAMES_SEQUENCE} OR c.relispartition AND ${IDENTITY_OF_ROOT} AS counted,
+      atthasdef AND ${DEFAULT_IS_VOLATILE} AS "volatileDefault",
       (SELECT NOT collisdeterministic FROM pg_collation WHERE oid = attcollation) AS "looseCollation",
       (SELECT description FROM pg_description WHERE (objoid, classoid, objsubid) = (c.oid, c.tableoid, attnum)) AS comment
     FROM ${LIVE_COLUMNS}) a) AS columns

@@ -80,7 +80,7 @@ export async function applyTableByTable(application: Application, position: stri
         const changes = await changesOf(attempt, application, target, share);
         if (!hasChanges(changes)) return NOTHING_DONE;
         const own = about(attempt, name);
-        if (isLogged(changes)) return writeAtOnce(own, target, changes);
+        if (isLogged(changes)) return writeAtOnce(own, target, changes, job.log.replay !== undefined);
         if (changes.pair.key.length === 0 && changes.pair.where !== undefined)
           throw new Unfollowable([name], 'it was truncated');
         return resultOf(attempt, changes, await new TableWrites(own, target, changes).all());

@@ -17,14 +17,16 @@ import { applyWrite } from '../write/apply.js';
 import { Unfollowable } from './followed.js';
 import type { LoggedChanges } from './logged-changes.js';
 
+/** A log that `mayRepeat` an insert does not tell which rows are new. */
 export async function writeAtOnce(
   attempt: Attempt,
   target: End,
   changes: LoggedChanges,
+  mayRepeat: boolean,
 ): Promise<WriteResult> {
   const { difference, marked, pair } = changes;
   const writes = new TableWrites(attempt, target, changes);
-  if (changes.newRows !== undefined && writes.mayReplace()) {
+  if (!mayRepeat && changes.newRows !== undefined && writes.mayReplace()) {
     // The log has told which rows are new, so the copy need not be read.
     const result = await writes.insert();
     return { ...result, inserted: changes.newRows, updated: result.inserted - changes.newRows };

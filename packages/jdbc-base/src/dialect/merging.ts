@@ -104,11 +104,11 @@ export interface Joining<T extends SqlTable> {
  * are temporary, and their names come as SQL.
  */
 export interface OwnMerge<T extends SqlTable> {
-  /** Nothing but a refusal may depend on the order in which the table's rows change. */
-  allows(table: T): boolean;
+  /** Nothing but a refusal may depend on the order of the changes, in which the `defaulted` columns get their defaults. */
+  allows(table: T, defaulted: readonly string[]): boolean;
   createCounters(names: readonly string[]): string;
-  /** Gives 1, then 2, and so on. */
-  next(counter: string): string;
+  /** Gives 1, then 2, and so on. If the transaction `goesOn` afterwards, it must leave no trace in the session. */
+  next(counter: string, goesOn: boolean): string;
   dropCounters(names: readonly string[]): string;
 }
 

@@ -12,6 +12,8 @@ import { declinedFor, lowerMerge, type LoweredMerge } from './merge.js';
 
 /** Up to here the engine asks for the target's rows by a list of keys, which costs less than two temporary tables. */
 const MOST_ROWS_FOR_ENGINE = 1000;
+/** Beyond this, DuckDB takes longer to plan the engine's join than the server's takes in all. */
+const MOST_COLUMNS_FOR_ENGINE = 100;
 
 /** Undefined where the connector offers no choice. */
 export async function chooseStrategy(env: Environment, plan: ChangePlan): Promise<Strategy | undefined> {
@@ -20,8 +22,11 @@ export async function chooseStrategy(env: Environment, plan: ChangePlan): Promis
   if (!sink.planJoin || plan.dryRun || (write.kind === 'insert' && ownReads.length === 0)) return undefined;
   const reason = objection(env, plan, isWhole);
   if (reason) return { kind: 'engine', reason };
-  if (!isWhole)
-    return { kind: 'load', above: env.settings.get(MERGE_STRATEGY) === 'auto' ? MOST_ROWS_FOR_ENGINE : 0 };
+  if (!isWhole) {
+    const isWide = write.clauses.some(({ assignments }) => assignments.length > MOST_COLUMNS_FOR_ENGINE);
+    const mayChoose = env.settings.get(MERGE_STRATEGY) === 'auto' && !isWide;
+    return { kind: 'load', above: mayChoose ? MOST_ROWS_FOR_ENGINE : 0 };
+  }
   const offer = await offerWithoutRows(env, plan, false);
   return 'declined' in offer ? { kind: 'engine', reason: offer.declined } : { kind: 'server', ...offer };
 }

@@ -52,7 +52,7 @@ export function countedMerge(
       whens.push({ match, conditions: [] });
 
   const lineOf = ({ match, conditions, action = 'DO NOTHING' }: When, counter: string): string =>
-    `WHEN ${match === 'matched' ? '' : 'NOT '}MATCHED AND CASE WHEN ${conditions.join(' AND ') || '1 = 1'} THEN ${own.next(counter)} END > 0 THEN ${action}`;
+    `WHEN ${match === 'matched' ? '' : 'NOT '}MATCHED AND CASE WHEN ${conditions.join(' AND ') || '1 = 1'} THEN ${own.next(counter, database.isNested)} END > 0 THEN ${action}`;
   return {
     branches: whens.map(({ branch }) => branch),
     sql: (counters) =>
@@ -64,21 +64,20 @@ export function countedMerge(
 }
 
 function mayUse(own: OwnMerge<SqlTable>, { table, request, branches }: Target, merge: ServerMerge): boolean {
-  // It inserts in no set order, and a counter should number the rows in the source's.
-  const leavesCounters = branches.some(
-    ({ action, columns, overriding }) =>
-      action === 'insert' &&
-      table.counterColumns?.some(
-        (name) => overriding?.includes('USER') || !columns.some((column) => column.name === name),
-      ),
+  const defaulted = branches.flatMap(({ action, columns, defaults }) =>
+    action === 'insert'
+      ? table.columns.filter(({ name }) => !columns.some((each) => each.name === name))
+      : defaults,
   );
   return (
     request.statement === 'merge' &&
     merge.source?.kind === 'loaded' &&
     merge.unguarded &&
     merge.clauses.every(({ match }) => match !== 'not-matched-by-source') &&
-    !leavesCounters &&
-    own.allows(table)
+    own.allows(
+      table,
+      defaulted.map(({ name }) => name),
+    )
   );
 }
 

@@ -47,6 +47,7 @@ const OWN_FAULTS = [
   'INVALID_STATEMENT',
   'CONSTRAINT_VIOLATION',
   'NOT_SUPPORTED',
+  'LIMIT_EXCEEDED',
   'PERMISSION_DENIED',
   'EXTERNAL_ERROR',
 ] as const;
@@ -119,7 +120,7 @@ async function runMerge(
   const samples = watched.length > 0 ? (await tally(site, plan, changes, names)).samples : [];
   const { count } = await session.query(withSource(merge.sql(counters), loaded));
   const { rows } = await session.query(
-    `SELECT ${counters.map((name) => `${own.next(name)} - 1`).join(', ')}`,
+    `SELECT ${counters.map((name) => `${own.next(name, database.isNested)} - 1`).join(', ')}`,
   );
   await session.query(own.dropCounters(counters));
   const taken = rows[0]!.map(Number);
