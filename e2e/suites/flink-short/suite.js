@@ -1,4 +1,4 @@
-/** What needs no server but Flink, and is quick enough for a short run. */
+/** What needs no server but Flink. */
 export default {
   slow: true,
   services: ['flink'],
