@@ -24,6 +24,11 @@ test.each([
   'mysql://app:hunter2?@db/shop',
   'postgres://app:hunter2@db',
   'mysql://app:hunter2@db/shop?ssl=true',
+  'mysql://app:hunter2@db/shop?ssl',
+  'mysql://app:hunter2@db/shop?ssl-mode=',
+  'mysql://app:hunter2@db/shop?ssl-mode%3Drequired',
+  'mysql://app:hunter2@db?database=shop?ssl-mode=required',
+  'mysql://app:hunter2@db/shop?ssl-mode=disabled&sslMode=VERIFY_IDENTITY',
 ])('%s is refused without its password', (url) => {
   const error = { code: 'INVALID_CONFIG', message: expect.not.stringContaining('hunter2') };
   expect(() => mysql({ url })).toThrow(expect.objectContaining(error));

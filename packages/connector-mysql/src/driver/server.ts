@@ -62,13 +62,29 @@ function urlParts(url: string | undefined): Record<string, string> {
     );
   }
   const [, user, password, ipv6, host, port, database, query = ''] = match;
-  const parts = [
-    ...Object.entries({ user, password, host: ipv6 ?? host, port, database }),
-    ...query.split('&').map((pair) => pair.split(/=(.*)/s)),
-  ];
+  const pairs = query.split('&').map((pair) => pair.split(/=(.*)/s));
+  refuseLostTls(pairs);
+  const parts = [...Object.entries({ user, password, host: ipv6 ?? host, port, database }), ...pairs];
   return Object.fromEntries(
     parts.flatMap(([key = '', value]) => (value ? [[key, percentDecoded(value)]] : [])),
   );
+}
+
+/** A parameter for TLS would go unread if it had no value, stood inside another's, or had two spellings. */
+function refuseLostTls(pairs: readonly (readonly string[])[]): void {
+  const spellings = new Map<string, string>();
+  const refusal = (fault: string): MillraceError =>
+    new MillraceError('INVALID_CONFIG', `A parameter for TLS in the mysql connector's url ${fault}`);
+  for (const [name = '', value = ''] of pairs) {
+    if (name !== 'password' && /[?;][\w-]*(ssl|tls)[\w-]*=/i.test(value))
+      throw refusal('needs a & before it');
+    if (!/ssl|tls/i.test(name)) continue;
+    const key = name.toLowerCase().replace('-', '');
+    // An empty path means that there is no such file.
+    if (!value && !/^ssl(ca|cert|key)$/.test(key)) throw refusal('needs a value, as in ssl-mode=required');
+    if ((spellings.get(key) ?? name) !== name) throw refusal('is given in two spellings');
+    spellings.set(key, name);
+  }
 }
 
 export function addressOf({ host, port, socket }: Pick<Server, 'host' | 'port' | 'socket'>): string {

@@ -95,9 +95,17 @@ export function readServer(reader: OptionReader, env: Environment): Server {
 
   const [password, sslpassword] = [text('password', 'PGPASSWORD'), url.get('sslpassword')];
   const sslrootcert = text('sslrootcert', 'PGSSLROOTCERT');
+  const [sslcert, sslkey] = [text('sslcert', 'PGSSLCERT'), text('sslkey', 'PGSSLKEY')];
+  // Node passes over a certificate that has no key, and to Prisma this one names the server's authority.
+  if (url.get('sslcert') && !sslkey) {
+    throw new MillraceError(
+      'INVALID_CONFIG',
+      "sslcert in the url of the postgres connector needs sslkey. Give the server's certificate as sslrootcert",
+    );
+  }
   const seconds = inherited('connect_timeout', 'PGCONNECT_TIMEOUT', parsers.integer(0));
   const [sslmode, ports] = [sslModeOf(url), url.get('port') ?? env.PGPORT];
-  return {
+  const server: Server = {
     addresses: addressesOf(text('host', 'PGHOST'), reader.optional('port', PORT)?.toString() ?? ports),
     target: inherited('target_session_attrs', 'PGTARGETSESSIONATTRS', TARGET) ?? 'any',
     database: text('database', 'PGDATABASE', 'dbname'),
@@ -110,8 +118,8 @@ export function readServer(reader: OptionReader, env: Environment): Server {
       inherited('sslmode', 'PGSSLMODE', SSL_MODE) ??
       (sslrootcert === 'system' ? 'verify-full' : env.PGREQUIRESSL === '1' ? 'require' : 'prefer'),
     sslrootcert,
-    sslcert: text('sslcert', 'PGSSLCERT'),
-    sslkey: text('sslkey', 'PGSSLKEY'),
+    sslcert,
+    sslkey,
     sslcrl: inherited('sslcrl', 'PGSSLCRL', parsers.string),
     sslnegotiation: inherited('sslnegotiation', 'PGSSLNEGOTIATION', parsers.choice('postgres', 'direct')),
     tlsVersions: {
@@ -126,7 +134,16 @@ export function readServer(reader: OptionReader, env: Environment): Server {
     // Last, once every known parameter has been read.
     warnings: url.leftOver(),
   };
+  // As in libpq: it asks for TLS, and a weaker mode would fall back to plain text.
+  if (server.sslnegotiation === 'direct' && !needsTls(server.sslmode))
+    throw new MillraceError(
+      'INVALID_CONFIG',
+      'sslnegotiation=direct needs the sslmode require, verify-ca or verify-full',
+    );
+  return server;
 }
+
+const needsTls = (mode: SslMode): boolean => mode === 'require' || mode.startsWith('verify');
 
 /** `sslmode`, or what other drivers have in its place. */
 function sslModeOf(url: UrlParameters): SslMode | undefined {
@@ -138,8 +155,16 @@ function sslModeOf(url: UrlParameters): SslMode | undefined {
     expects: `true, false or ${SSL_MODE.expects}`,
     parse: (text) => (Object.hasOwn(SSL, text) ? SSL[text] : SSL_MODE.parse(text)),
   });
-  const required = read('requiressl', parsers.choice('0', '1')) === '1' ? 'require' : undefined;
-  const mode = read('sslmode', SSL_MODE) ?? ssl ?? required;
+  const required = read('requiressl', parsers.choice('0', '1')) === '1' ? ('require' as const) : undefined;
+  const modes = [read('sslmode', SSL_MODE), ssl, required].filter((given) => given !== undefined);
+  const [mode] = modes;
+  // libpq obeys the last of them and JDBC `sslmode`, so neither meaning can be assumed.
+  if (mode && !needsTls(mode) && modes.some(needsTls)) {
+    throw new MillraceError(
+      'INVALID_CONFIG',
+      'The url of the postgres connector both requires TLS and allows plain text. Give sslmode alone',
+    );
+  }
   // Prisma's way to ask for a checked certificate.
   const isStrict = read('sslaccept', parsers.choice('strict', 'accept_invalid_certs')) === 'strict';
   return isStrict && mode !== 'disable' ? 'verify-full' : mode;

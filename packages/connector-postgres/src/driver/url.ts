@@ -8,6 +8,11 @@ const ADDRESS_FORM = /^(?:\[([^\]]+)\]|([^:]*))(?::(\d*))?$/;
 const BEARS_ON_SAFETY =
   /ssl|tls|gss|krb|auth|cert|crypt|secur|verif|require|target|binding|readonly|hostaddr|service/;
 
+/** For these, as in libpq, an empty value means that there is none. */
+const MAY_BE_EMPTY = /^ssl(rootcert|cert|key|crl|password)$/;
+
+const NAME_FORM = /^[\w.-]+$/;
+
 /** Drivers spell one parameter as `sslmode`, `sslMode` or `ssl-mode`. */
 const keyOf = (name: string): string => name.toLowerCase().replace(/[-_]/g, '');
 
@@ -29,6 +34,7 @@ export class UrlParameters {
       addresses.some((address) => address[part]) ? addresses.map((address) => address[part]).join() : '',
     );
     const pairs = query.split('&').map((pair) => pair.split(/=(.*)/s));
+    for (const [name = '', value] of pairs) refuseLostParameter(percentDecoded(name), value);
     for (const [name = '', value] of [...Object.entries({ user, password, host, port, dbname }), ...pairs]) {
       if (!value) continue;
       const spelled = percentDecoded(name);
@@ -45,8 +51,6 @@ export class UrlParameters {
   /** Warnings of the parameters that nothing has read. It throws if one of them bears on safety. */
   leftOver(): string[] {
     return [...this.unread].map(([key, name]) => {
-      // With a ? in the password, its second half is taken for a parameter.
-      if (!/^[\w.-]+$/.test(name)) throw malformed();
       if (!BEARS_ON_SAFETY.test(key))
         return `The parameter ${name} in the url of the postgres connector is ignored`;
       throw new MillraceError(
@@ -56,6 +60,23 @@ export class UrlParameters {
       );
     });
   }
+}
+
+/** A parameter that bears on safety would go unread if it had no value, or stood inside another's. */
+function refuseLostParameter(name: string, value = ''): void {
+  if (!name && !value) return;
+  // With a ? in the password, its second half is taken for a parameter.
+  if (!NAME_FORM.test(name)) throw malformed();
+  const key = keyOf(name);
+  if (!value && BEARS_ON_SAFETY.test(key) && !MAY_BE_EMPTY.test(key))
+    throw new MillraceError('INVALID_CONFIG', `${name} in the url of the postgres connector needs a value`);
+  const inner = key.endsWith('password') ? [] : (value.match(/(?<=[?;])[\w-]+(?==)/g) ?? []);
+  const lost = inner.find((other) => BEARS_ON_SAFETY.test(keyOf(other)));
+  if (lost)
+    throw new MillraceError(
+      'INVALID_CONFIG',
+      `${lost} in the url of the postgres connector needs a & before it`,
+    );
 }
 
 function malformed(): MillraceError {
