@@ -252,6 +252,16 @@ test("a job resumes at the local job's snapshot, unless it has none, has state, 
   await locally(copy);
   await engine.execute('INSERT INTO lake.feed VALUES (3)');
   expect(await resumed(copy)).toContain("OPTIONS('scan.mode' = 'from-snapshot', 'scan.snapshot-id' = '3')");
+  for (const change of [
+    'DELETE FROM lake.feed WHERE id = 1',
+    'UPDATE lake.feed SET id = 4 WHERE id = 2',
+    'INSERT OVERWRITE lake.feed VALUES (5)',
+  ]) {
+    await engine.execute(`${change}; INSERT INTO lake.feed VALUES (6)`);
+    await expect(resumed(copy)).rejects.toThrow('changes or deletes rows');
+    await locally(copy);
+    expect(await resumed(copy)).toContain('from-snapshot');
+  }
 
   const count = 'INSERT INTO lake.totals SELECT id, count(*) FROM lake.feed GROUP BY id';
   await locally(count);

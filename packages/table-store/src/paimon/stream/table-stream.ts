@@ -1,5 +1,6 @@
 import {
   displayName,
+  flinkRefusal,
   MillraceError,
   sameType,
   type StreamBatch,
@@ -67,8 +68,23 @@ export function tableStream(table: TableView): TableStream {
       const isRead = position.snapshot > (await endOfTable(view, position));
       if (!isRead && !(await view.metadata.snapshots.exists(position.snapshot)))
         throw cannotGoOn(view, `its snapshot ${position.snapshot} has expired`);
+      if (!isRead && !view.layout.keyed) await refuseOverwrites(view, position);
     },
   };
+}
+
+/** Paimon's streaming reader (`DataTableStreamScan`) passes over an OVERWRITE, even over the rows that it adds. */
+async function refuseOverwrites(
+  { metadata, layout }: TableView,
+  { snapshot: next }: Position,
+): Promise<void> {
+  const snapshots = await metadata.snapshots.all();
+  const skipped = snapshots.find(({ id, commitKind }) => id >= next && commitKind === 'OVERWRITE');
+  if (skipped)
+    throw flinkRefusal(
+      `read snapshot ${skipped.id} of ${layout.label}, which changes or deletes rows. ` +
+        "Let the local job catch up, with 'execution.stop-when-idle'",
+    );
 }
 
 class Follower implements StreamReader {
