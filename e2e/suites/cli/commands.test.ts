@@ -175,6 +175,19 @@ describe('millrace init and check', () => {
     expect([project.run('init').status, project.read('millrace.yaml')]).toEqual([2, '# mine']);
   });
 
+  test("check shows a catalog's warnings", () => {
+    project.write('millrace.yaml', 'catalogs: { crm: { connector: "@acme/warning" } }');
+    project.write('node_modules/@acme/warning/package.json', '{ "type": "module", "exports": "./index.js" }');
+    project.write(
+      'node_modules/@acme/warning/index.js',
+      "export default () => ({ spiVersion: 1, name: 'crm', listSchemas: async (context) => (context.warn('x is ignored'), []), listTables: async () => [], getTable: async () => undefined });",
+    );
+    expect(project.run('check')).toMatchObject({
+      status: 0,
+      stdout: expect.stringMatching(/^ok +crm.*\n +x is ignored\n/),
+    });
+  });
+
   test('check reports on every catalog, and shows no password', async () => {
     project.write(
       'millrace.yaml',

@@ -28,7 +28,7 @@ const ADVICE: Partial<Record<ErrorCode, string>> = {
 interface Finding {
   readonly text: string;
   readonly error?: MillraceError;
-  /** What is missing only to follow the catalog's log. */
+  /** The catalog's warnings, and what is missing only to follow the catalog's log. */
   readonly notes?: readonly string[];
 }
 
@@ -78,7 +78,9 @@ async function tryCatalog(
       catalogs: { [name]: catalog },
       connectors: connectorResolver(config.directory),
     });
-    const listed = (what: string): Promise<string[]> => firstColumn(engine, `SHOW ${what}`, limit.signal);
+    const warnings: string[] = [];
+    const listed = (what: string): Promise<string[]> =>
+      firstColumn(engine, `SHOW ${what}`, limit.signal, (message) => warnings.push(message));
     try {
       const schemas = await listed(`SCHEMAS FROM ${quoteIdentifier(name)}`);
       // A connector may know its schemas without asking its server.
@@ -87,7 +89,7 @@ async function tryCatalog(
       const count = `${schemas.length} ${schemas.length === 1 ? 'schema' : 'schemas'}`;
       return {
         text: `${catalog.connector}, ${count}, ${formatDuration(performance.now() - started)}${noteOnDirectory(catalog)}`,
-        notes: await notesOnLog(engine, quoteIdentifier(name), limit.signal),
+        notes: [...warnings, ...(await notesOnLog(engine, quoteIdentifier(name), limit.signal))],
       };
     } finally {
       await engine.close();
