@@ -33,6 +33,7 @@ export function mysqlDialect(server: Server): Dialect<MysqlConnection, MysqlTabl
   const { zeroDates } = reading;
   return {
     name: 'mysql',
+    warnings: server.warnings,
     driver: {
       connect: () => connect(server),
       translateError,

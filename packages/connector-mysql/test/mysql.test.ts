@@ -20,7 +20,25 @@ test('an option comes before the URL', () => {
   expect(server.password()).toBe('p/w@d');
 });
 
+test("another driver's harmless parameters are ignored with a warning", () => {
+  const url = 'mysql://db/shop?reconnect=true&socket_timeout=5&sslMode=required';
+  expect(readServer(new OptionReader({ url }, 'x'))).toMatchObject({
+    sslMode: 'required',
+    warnings: [
+      expect.stringMatching(/reconnect .* ignored/),
+      expect.stringMatching(/socket_timeout .* ignored/),
+    ],
+  });
+});
+
 test.each([
+  ...[
+    'sslaccept=strict',
+    'useSSL=true',
+    'allowPublicKeyRetrieval=false',
+    'socketPath=/s',
+    'zero-date=null',
+  ].map((parameter) => `mysql://app:hunter2@db/shop?${parameter}`),
   'mysql://app:hunter2?@db/shop',
   'postgres://app:hunter2@db',
   'mysql://app:hunter2@db/shop?ssl=true',

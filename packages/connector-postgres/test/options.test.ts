@@ -87,6 +87,7 @@ test.each([
   [{ url: 'postgres://db?sslmode=prefer&ssl=true' }, /both requires TLS/],
   [{ url: 'postgres://db?ssl=false&requiressl=1' }, /both requires TLS/],
   [{ url: 'postgres://db?sslmode=require&sslcert=ca.pem' }, /needs sslkey/],
+  [{ url: 'postgres://db?sslrootcert=system&sslmode=prefer' }, /system needs the sslmode/],
   [{ url: 'postgres://db?sslnegotiation=direct&sslmode=prefer' }, /direct needs the sslmode/],
   [{ url: 'postgres://a,b,c?port=1,2' }, /2 ports for 3 hosts/],
   [{ poolsize: 2 }, /Did you mean pool-size/],

@@ -5,6 +5,10 @@ const SSL_MODE = parsers.choice('disabled', 'preferred', 'required', 'verify_ca'
 const URL_FORM =
   /^(?:mysql|mariadb):\/\/(?:([^:/?#]*)(?::([^/?#]*))?@)?(?:\[([^\]]+)\]|([^:/?#@,]*))(?::(\d*))?(?:\/([^?#@]*))?(?:\?([^#@]*))?$/;
 
+/** Other drivers' parameters that say which server is reached, as whom, or how safely. */
+const BEARS_ON_SAFETY =
+  /ssl|tls|auth|cert|crypt|secur|verif|require|trust|public_?key|read_?only|socket_?path|unix|^db|pass|user(name)?$/i;
+
 /** Where and how to connect, and what else a URL may say. */
 export interface Server {
   readonly host: string;
@@ -19,6 +23,7 @@ export interface Server {
   /** In milliseconds. */
   readonly connectTimeout: number;
   readonly reading: Reading;
+  readonly warnings: readonly string[];
 }
 
 /** An option comes before the URL's part of the same name. */
@@ -30,6 +35,7 @@ export function readServer(reader: OptionReader): Server {
   };
   const text = (key: string): string | undefined => read(key, parsers.string);
   const [password, ca] = [text('password'), text('ssl-ca')];
+  const warnings: string[] = [];
   const server: Server = {
     host: text('host') ?? 'localhost',
     port: read('port', parsers.integer(1, 65_535)) ?? 3306,
@@ -44,9 +50,19 @@ export function readServer(reader: OptionReader): Server {
       booleans: read('tinyint1', parsers.choice('boolean', 'integer')) !== 'integer',
       zeroDates: read('zero-dates', parsers.choice('error', 'null', 'text', 'reject')) ?? 'error',
     },
+    warnings,
   };
-  // Another driver's parameter for TLS must not be passed over in silence.
-  url.rejectUnknown();
+  url.rejectUnknown((name) => {
+    // Other drivers put no hyphen in a name, so one that has it is a slip in one of ours.
+    if (!/^\w+$/.test(name)) return false;
+    if (BEARS_ON_SAFETY.test(name))
+      throw new MillraceError(
+        'INVALID_CONFIG',
+        `The parameter ${name} in the mysql connector's url bears on safety, and is not supported. TLS is asked for as in ssl-mode=verify_identity`,
+      );
+    warnings.push(`The parameter ${name} in the mysql connector's url is ignored`);
+    return true;
+  });
   return server;
 }
 

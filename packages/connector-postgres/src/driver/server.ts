@@ -140,6 +140,8 @@ export function readServer(reader: OptionReader, env: Environment): Server {
       'INVALID_CONFIG',
       'sslnegotiation=direct needs the sslmode require, verify-ca or verify-full',
     );
+  if (sslrootcert === 'system' && ['allow', 'prefer'].includes(server.sslmode))
+    throw new MillraceError('INVALID_CONFIG', 'sslrootcert=system needs the sslmode verify-full');
   return server;
 }
 
