@@ -15,6 +15,8 @@ export interface ReadOptions extends Pick<StatementContext, 'signal' | 'runtime'
   readonly maxBytes?: number;
   /** Is called for each record, with the number of its rows and its time. */
   readonly onRows?: (count: number, partition: number, time: number) => void;
+  /** It throws if what was fetched must not be used. */
+  readonly afterFetching?: () => Promise<void>;
   /** The error for an offset that the partition no longer has. */
   removed(partition: number, offset: number): MillraceError;
 }
@@ -79,6 +81,7 @@ export class RowReader {
       }
       if (!this.isAtLimit) this.positions.set(range.partition, range.end);
     }
+    await this.options.afterFetching?.();
     if (collector.rowCount > 0) yield collector;
   }
 

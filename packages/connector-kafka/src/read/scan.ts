@@ -8,7 +8,7 @@ import {
 } from '@millrace/core';
 import type { Range } from '../client/fetch.js';
 import { listOffsets } from '../client/offsets.js';
-import { columnNamed, type MappedTopic } from '../table/mapped-topic.js';
+import { checkSameTopic, columnNamed, type MappedTopic } from '../table/mapped-topic.js';
 import { OFFSET, TIMESTAMP } from '../table/metadata-columns.js';
 import { currentRows } from './current-rows.js';
 import { boundsOf, recordTest } from './filters.js';
@@ -31,6 +31,7 @@ export async function scanTopic(
     deadLetter,
     accepts: request.filters.length > 0 ? recordTest(filter) : undefined,
     maxRows: isAppend ? request.limit : undefined,
+    afterFetching: () => checkSameTopic(table, signal),
     removed(partition) {
       const message = `Records of partition ${partition} of the topic ${table.topic.name} were removed while they were being read`;
       return new MillraceError('EXTERNAL_ERROR', message, { retryable: true });

@@ -19,7 +19,7 @@ import { TopicCheckpoints } from '../ledger/checkpoints.js';
 import { receiptKey } from '../ledger/receipts.js';
 import { applyOnce, fencingIdOf } from '../ledger/transact.js';
 import { scanTopic } from '../read/scan.js';
-import type { MappedTopic } from '../table/mapped-topic.js';
+import { checkSameTopic, type MappedTopic } from '../table/mapped-topic.js';
 import { rowIdOf } from './encode.js';
 import { checkNoConflict, awaitStableEnds, lockTopic } from './isolation.js';
 import { checkKeyClashes } from './key-clashes.js';
@@ -118,6 +118,7 @@ class TopicTransaction implements WriteTransaction {
     const outcome = await applyOnce(catalog, change, signal, async (transaction) => {
       if (checkpoint) await checkpoints.advance(transaction, checkpoint, signal);
       const sent = await sendAll(transaction, topic.name, accepted);
+      await checkSameTopic(this.table, signal);
       if (this.readUpTo) await checkNoConflict(this.table, transaction, await this.readUpTo, sent, signal);
     });
     await this.rollback();
