@@ -17,7 +17,7 @@ async function replacedBefore(owner: any, method: string) {
   const original = owner[method];
   jest.spyOn(owner, method).mockImplementationOnce(async function (this: unknown, ...args: unknown[]) {
     await k.execute(`DROP TABLE ${table}`);
-    await create('(1, 11), (3, 31), (4, 41)');
+    await create('(1, 11), (3, 31), (4, 41), (5, 51)');
     return original.apply(this, args);
   });
   return table;
@@ -27,6 +27,7 @@ const NEW_ROWS = [
   { id: 1, n: 11 },
   { id: 3, n: 31 },
   { id: 4, n: 41 },
+  { id: 5, n: 51 },
 ];
 
 test("an UPDATE does not send the old topic's row to the new one", async () => {
