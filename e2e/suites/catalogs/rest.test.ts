@@ -173,12 +173,13 @@ test("a table that the server places is reached with the server's keys, which ar
   );
   await db.run(`CALL lake.sys.compact('${t}'); CALL lake.sys.expire_snapshots('${t}', retain_max => 1)`);
   expect(gateway.keysUsed.size).toBe(1);
+  // New files, which no cache can answer for. The server takes no commit from the future, so it comes first.
+  await lake.open({ ...VENDED, warehouse: lake.warehouse }).run(`UPDATE ${t} SET n = -n`);
+  const keys = gateway.keysUsed.size;
   const now = Date.now.bind(Date);
   jest.spyOn(Date, 'now').mockImplementation(() => now() + 3_600_001);
-  // A read alone could be answered from the files that are cached.
-  await db.run(`UPDATE ${t} SET n = -n`);
   expect(await db.rows(`SELECT sum(n) FROM ${t}`)).toEqual([[-51n]]);
-  expect(gateway.keysUsed.size).toBe(2);
+  expect(gateway.keysUsed.size).toBe(keys + 1);
 });
 
 test("a table that we place is dropped with the server's keys", async () => {
