@@ -274,3 +274,10 @@ test("a job resumes at the local job's snapshot, unless it has none, has state, 
   await engine.execute('DROP TABLE lake.feed; CREATE TABLE lake.feed (id INTEGER)');
   await expect(resumed(copy)).rejects.toMatchObject({ code: 'POSITION_LOST' });
 });
+
+test('a condition keeps all of its terms beside a correlated subquery', async () => {
+  const script = await scriptOf(
+    'SELECT id FROM clicks c WHERE id > 7 AND NOT EXISTS (SELECT 1 FROM clicks d WHERE d.id = c.id + 1)',
+  );
+  expect(script).toMatch(/WHERE .*`id` > 7.* AND .*NOT \(EXISTS/);
+});

@@ -61,7 +61,9 @@ export async function compileFiltered(
   const terms = conjunctsOf(condition);
   const late = terms.filter(hasCorrelatedSubquery);
   const early = allOf(terms.filter((term) => !late.includes(term)));
-  if (late.length === 0 || !early) return `${from} WHERE ${await compileCondition(compilation, condition)}`;
+  // An export asks for the type of the condition as it was written.
+  if (late.length === 0 || !early || compilation.typed)
+    return `${from} WHERE ${await compileCondition(compilation, condition)}`;
   const joined = `SELECT * FROM ${from} WHERE ${await compileCondition(compilation, early)}`;
   return `(${joined}) WHERE ${await compileCondition(compilation, allOf(late)!)}`;
 }

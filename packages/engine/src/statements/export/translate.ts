@@ -92,6 +92,9 @@ async function typed(env: Environment, { body, scans: plan }: ExportPlan): Promi
     needed: plan.needed,
     typeOf(part) {
       const value = 'kind' in part ? compilation.typed.get(part) : compilation.slots.get(part);
+      // To a translator, an expression with no type is NULL.
+      if (!value && 'kind' in part)
+        throw new MillraceError('INTERNAL_ERROR', `The export has no type for an expression (${part.kind})`);
       return value && !isNull(value) ? value.type : undefined;
     },
     isComputed: (expression) => compilation.typed.get(expression)?.computed ?? false,
