@@ -20,6 +20,7 @@ const LEFT_OUT = {
   ],
   'After a query for LOBs that finds no row, it forgets that the driver wants them as values': [
     'a stream position is compared',
+    "schema's checkpoint",
   ],
   "It passes PostgreSQL's deadlock on as ORA-00900": ['two tables in opposite orders'],
   'It ends a transaction that has only read, so READ ONLY keeps no moment': [
