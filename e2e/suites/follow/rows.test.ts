@@ -64,7 +64,9 @@ describe.each(sampled(['PostgreSQL', 'Iceberg', 'MySQL', 'Paimon'] as const))('i
         UPDATE ranks SET place = place + 1; INSERT INTO gone VALUES (3); TRUNCATE gone; INSERT INTO gone VALUES (2), (4)`);
       await job.catchUp();
       for (const table of ['bag', 'ranks', 'gone']) await job.expectEqual(table);
-      expect(job.comparisons()).toEqual(into === 'MySQL' ? ['Comparing bag'] : []);
+      // MySQL tells equal rows apart only once its statistics say that the table is small.
+      const isExcused = (message: string) => into === 'MySQL' && message === 'Comparing bag';
+      expect(job.comparisons().filter((message) => !isExcused(message))).toEqual([]);
       await job.source.sql('TRUNCATE gone, bag');
       await job.catchUp();
       expect([await job.copyOf('gone'), await job.copyOf('bag')]).toEqual([[], []]);
